@@ -1,0 +1,1 @@
+"""What the observations say of the weights."""

@@ -1,0 +1,1 @@
+"""Rules that turn a belief into the next offer."""

@@ -1,0 +1,1 @@
+"""Principals: each is a belief and a rule for the next offer."""

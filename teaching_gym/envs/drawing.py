@@ -1,0 +1,66 @@
+"""Draws hidden weights from the prior."""
+
+import numpy as np
+
+from teaching_gym.checks import Floats, Ints, count
+from teaching_gym.names import unknown
+from teaching_gym.problem import Problem
+from teaching_gym.seeding import Keys, Stream, generator
+from teaching_gym.solvers import can_teach, score_offer
+
+DRAWS = ("teachable", "unteachable", "any")
+FIRST_BENCHMARK_LEVEL = 1_000_000_000  # benchmarks number their learners from here; training stays below
+_TRIES = 1000
+_MOST_KEPT = 50_000_000  # numbers in the table of levels
+
+
+class Population:
+    """The learners that an env can meet: fresh draws, or `num_levels` numbered ones from `start_level` on.
+
+    A level's weights depend on its number, the problem and `draw`, and on no seed.
+    """
+
+    def __init__(self, problem: Problem, draw: str, num_levels: int | None, start_level: int) -> None:
+        if draw not in DRAWS:
+            raise unknown("draw", draw, DRAWS)
+        self.problem, self.draw = problem, draw
+        self.num_levels = None if num_levels is None else count(num_levels, "num_levels")
+        self.start_level = count(start_level, "start_level", least=0)
+        if (self.num_levels or 0) * problem.n_weights > _MOST_KEPT:
+            raise ValueError(f"num_levels times the number of weights must be at most {_MOST_KEPT:,}")
+        self._table = np.empty((self.num_levels or 0, problem.n_weights))
+        self._filled = np.zeros(self.num_levels or 0, bool)
+
+    def pick(self, keys: Keys) -> Floats:
+        """Return (N, K) weights, one for each key."""
+        if self.num_levels is None:
+            return np.array([self._draw(np.random.default_rng(key)) for key in keys])
+        rows: Ints = (keys % np.uint64(self.num_levels)).astype(np.int64)
+        for row in set(rows[~self._filled[rows]].tolist()):
+            self._table[row], self._filled[row] = self.level(self.start_level + row), True
+        return self._table[rows]
+
+    def level(self, level: int) -> Floats:
+        """Return the weights of a numbered learner."""
+        return self._draw(generator(count(level, "level", least=0), Stream.LEVEL))
+
+    def _draw(self, rng: np.random.Generator) -> Floats:
+        problem = self.problem
+        prior = problem.require_prior("a learner without fixed `weights`")
+        met = 0
+        for _ in range(_TRIES):
+            weights = prior.sample(rng, 1)[0]
+            if self.draw == "any":
+                return weights
+            if score_offer(problem, weights, problem.incentives.zero())[1].success[0]:
+                met += 1
+            elif can_teach(problem, weights) == (self.draw == "teachable"):
+                return weights
+        budget = "raise" if self.draw == "teachable" else "lower"
+        advice = (
+            "choose a harder goal or a wider prior" if met > _TRIES / 2 else f"{budget} the budget or change the prior"
+        )
+        raise ValueError(
+            f"draw={self.draw!r} found no such learner in {_TRIES} draws ({met} met the goal unpaid); "
+            f"{advice}, or use draw='any'"
+        )

@@ -1,0 +1,133 @@
+"""PolicyTeach-v0 for many learners at once, with one compiled call a step."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from teaching_gym.checks import Bools, Floats, Ints, count
+from teaching_gym.envs.episodes import Episodes, Rounds
+from teaching_gym.loading import Source
+from teaching_gym.rendering import Renderer
+
+
+class PolicyTeachVectorEnv(VectorEnv):
+    """`num_envs` copies of `PolicyTeachEnv`, with its keywords. Under `reset(seed=s)`, env i has the seed s + i.
+
+    A finished env resets on the next step, whose action it ignores, as is Gymnasium's default.
+    """
+
+    metadata: dict[str, Any] = {  # noqa: RUF012
+        "render_modes": ["ansi", "rgb_array"],
+        "render_fps": 2,
+        "autoreset_mode": AutoresetMode.NEXT_STEP,
+    }
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        problem: Source = "child-walk",
+        *,
+        max_episode_steps: int | None = 100,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        self.num_envs = count(num_envs, "num_envs")
+        self.episodes = Episodes(num_envs, problem, **options)
+        self.problem = self.episodes.problem
+        self.max_episode_steps = (
+            np.inf if max_episode_steps in (None, -1) else count(max_episode_steps, "max_episode_steps")
+        )
+        self.single_action_space = self.episodes.action_space
+        self.single_observation_space = self.episodes.observation_space
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.render_mode = render_mode
+        self._renderer = None if render_mode is None else Renderer(self.problem, render_mode)
+        self._rounds, self._done = np.zeros(num_envs, np.int64), np.zeros(num_envs, bool)
+        self._last: Rounds | None = None
+
+    @property
+    def hidden_weights(self) -> Floats:
+        """Each learner's weights, (N, K). They are for scoring only."""
+        return self.episodes.weights.copy()
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[Any], dict[str, Any]]:
+        """Reset all envs, or those flagged in `options["reset_mask"]`."""
+        mask = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        if (
+            mask.shape != (self.num_envs,)
+            or mask.dtype != bool
+            or not mask.any()
+            or (self._last is None and not mask.all())
+        ):
+            raise ValueError(f"reset_mask must be {self.num_envs} booleans: some true, and all at the first reset")
+        which = np.flatnonzero(mask)
+        if seed is not None:
+            seeds = list(seed) if isinstance(seed, Sequence) else [seed + i for i in range(self.num_envs)]
+            if len(seeds) != self.num_envs:
+                raise ValueError(f"seed must be one number, or a list of {self.num_envs}")
+            super().reset(seed=seeds[0])
+            for i in which:
+                if (own := seeds[i]) is not None:
+                    self.episodes.seed(i, own)
+        self._restart(which, options)
+        return self._report()
+
+    def step(self, actions: Floats) -> tuple[NDArray[Any], Floats, Bools, Bools, dict[str, Any]]:
+        if self._last is None:
+            raise gym.error.ResetNeeded("call reset() first")
+        incentives = self.problem.incentives.admit(actions, "actions")
+        if incentives.shape != self.action_space.shape:
+            raise ValueError(f"actions must have shape {self.action_space.shape}, not {incentives.shape}")
+        finished, going = np.flatnonzero(self._done), np.flatnonzero(~self._done)
+        if going.size:
+            which = going if finished.size else slice(None)
+            self._store(going, self.episodes.step(which, incentives[which]))
+            self._rounds[which] += 1
+        if finished.size:
+            self._restart(finished, None)
+        terminated, truncated = self._last.terminated.copy(), self._rounds >= self.max_episode_steps
+        self._done = terminated | truncated
+        observation, info = self._report()
+        return observation, self._last.reward.copy(), terminated, truncated, info
+
+    def render(self) -> tuple[Any, ...] | None:
+        if self._renderer is None:
+            return None
+        frames = zip(self.episodes.incentives, self.episodes.policies, self._rounds.tolist(), strict=True)
+        return tuple(self._renderer.render(*frame) for frame in frames)
+
+    def close_extras(self, **kwargs: Any) -> None:
+        if self._renderer is not None:
+            self._renderer.close()
+
+    def _restart(self, which: Ints, options: dict[str, Any] | None) -> None:
+        rounds = self.episodes.reset(which, options)
+        rounds.reward[:], rounds.terminated[:] = 0.0, False
+        self._rounds[which], self._done[which] = 0, False
+        self._store(which, rounds)
+
+    def _store(self, which: Ints, rounds: Rounds) -> None:
+        if self._last is None or len(which) == self.num_envs:
+            self._last = rounds
+            return
+        last = self._last
+        last.observation[which], last.reward[which], last.terminated[which] = (
+            rounds.observation,
+            rounds.reward,
+            rounds.terminated,
+        )
+        for key, batch in rounds.info.items():
+            last.info[key][which] = batch
+
+    def _report(self) -> tuple[NDArray[Any], dict[str, Any]]:
+        assert self._last is not None
+        info = {key: batch.copy() for key, batch in self._last.info.items()}
+        return self._last.observation.copy(), info | {f"_{key}": np.ones(self.num_envs, bool) for key in info}

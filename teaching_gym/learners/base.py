@@ -1,0 +1,64 @@
+"""What a learner is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from teaching_gym.checks import Floats, Ints
+from teaching_gym.mdp import MDP
+from teaching_gym.seeding import Keys
+
+Memory = NDArray[Any] | None
+
+
+@dataclass(slots=True)
+class Response:
+    """What N learners do.
+
+    Attributes:
+        policy: (N, S), the most probable action. It decides whether a target is met.
+        probabilities: (N, S, A), the behaviour with its noise; None if that is `policy`.
+        memory: (N, ...), handed back in the next round of the episode.
+    """
+
+    policy: Ints
+    probabilities: Floats | None = None
+    memory: Memory = None
+
+    def table(self, mdp: MDP) -> Floats:
+        """Return the behaviour as (N, S, A) probabilities."""
+        return mdp.one_hot(self.policy).astype(np.float64) if self.probabilities is None else self.probabilities
+
+
+@runtime_checkable
+class Learner(Protocol):
+    """An immutable rule that maps a batch of rewards to behaviour.
+
+    With an attribute `shows_probabilities = True`, `observe="policy"` gives its action probabilities.
+    """
+
+    def respond(self, mdp: MDP, rewards: Floats, memory: Memory, keys: Keys) -> Response:
+        """Answer (N, S, A) `rewards`. `memory` is None at reset. `keys` are N seeds, its only source of chance."""
+
+
+@dataclass(frozen=True)
+class Optimal:
+    """Plays the optimal policy; among equal actions, the lowest-numbered."""
+
+    def respond(self, mdp: MDP, rewards: Floats, memory: Memory, keys: Keys) -> Response:
+        policy = mdp.solve_batch(rewards, memory).policy
+        return Response(policy, None, policy)  # the memory is only a warm start
+
+
+@dataclass(frozen=True)
+class FromFunction:
+    """A learner from `function(mdp, reward)`, which returns (S,) actions or (S, A) probabilities."""
+
+    function: Callable[[MDP, Floats], Any]
+
+    def respond(self, mdp: MDP, rewards: Floats, memory: Memory, keys: Keys) -> Response:
+        tables = np.array([mdp.policy_table(self.function(mdp, reward), "the learner's policy") for reward in rewards])
+        return Response(tables.argmax(axis=2), tables)

@@ -1,0 +1,271 @@
+"""The MDP without its reward.
+
+Notation: S states, A actions, N rewards in a batch. The pair (s, a) has the index s·A + a.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from teaching_gym.checks import Bools, Floats, Ints, floats
+from teaching_gym.mdp import evaluation, planning
+from teaching_gym.mdp.chains import Rows
+from teaching_gym.mdp.transitions import normalise, stack, sums_to_one
+from teaching_gym.names import Names
+
+MAX_DISCOUNT = 1 - 1e-6  # beyond it, rounding error in the values swamps the differences between actions
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """An optimal `policy` (S,), its `values` (S,) and `q` (S, A), which is −∞ at unavailable pairs."""
+
+    policy: Ints
+    values: Floats
+    q: Floats
+
+
+@dataclass(frozen=True)
+class Grid:
+    """How to draw an MDP: the (row, column) of each state, and each action's step, (0, 0) for none."""
+
+    cells: tuple[tuple[int, int], ...]
+    moves: tuple[tuple[int, int], ...]
+
+
+class MDP:
+    """A finite, discounted Markov decision process without a reward (Zhang 2007, Definition 6).
+
+    Args:
+        transitions: an (S, A, S) array, a list of A sparse (S, S) matrices, or one sparse (S·A, S) matrix. Rows of
+            terminal states and unavailable pairs are ignored.
+        discount: in (0, 1); or one per state.
+        start: a state, or a distribution as an array or a mapping.
+        terminal: states that pay once and end the episode, or a mask of them.
+        available: an (S, A) mask of the actions that can be taken.
+        states, actions: names, accepted wherever an index is.
+        grid: positions for pictures.
+
+    Attributes:
+        matrix: sparse (S·A, S) probabilities, with empty rows for terminal states and unavailable pairs.
+        discounted: `matrix` with each row times its state's discount; `rows` is the same for kernels.
+        discounts, start, terminal: (S,) arrays. `discount` is the largest of the discounts.
+    """
+
+    def __init__(
+        self,
+        transitions: Any,
+        discount: Any,
+        *,
+        start: Any = 0,
+        terminal: Any = (),
+        available: Any = None,
+        states: Iterable[object] | None = None,
+        actions: Iterable[object] | None = None,
+        grid: Grid | None = None,
+    ) -> None:
+        matrix = stack(transitions)
+        self.n_states: int = matrix.shape[1]
+        self.n_actions: int = matrix.shape[0] // self.n_states
+        self.shape = (self.n_states, self.n_actions)
+        self.states = Names.of("state", states, self.n_states)
+        self.actions = Names.of("action", actions, self.n_actions)
+        self.grid = grid
+        self.discounts = self._read_discounts(discount)
+        self.discount = float(self.discounts.max())
+        self.start = self._read_start(start)
+        self.terminal = self._read_terminal(terminal)
+        self.available = self._read_available(available)
+        self.matrix = normalise(matrix, (self.available & ~self.terminal[:, None]).ravel(), self.states, self.actions)
+        self.discounted = self.matrix.copy()
+        self.discounted.data *= np.repeat(np.repeat(self.discounts, self.n_actions), np.diff(self.matrix.indptr))
+        self.rows: Rows = (
+            self.matrix.indptr.astype(np.uint32),
+            self.matrix.indices.astype(np.uint32),
+            self.discounted.data,
+        )
+        self.barrier: Floats = np.where(self.available.ravel(), 0.0, -np.inf)
+
+    def __repr__(self) -> str:
+        return f"MDP({self.n_states} states, {self.n_actions} actions, discount={self.discount:g})"
+
+    def solve(self, reward: Any, *, warm: Any = None) -> Plan:
+        """Return the optimal plan for an (S,) or (S, A) reward. Ties go to the lowest-numbered action.
+
+        `warm` is a policy to start from. It changes the time taken, never the answer.
+        """
+        policy = np.zeros(self.n_states, np.int64) if warm is None else self.read_actions(warm, "warm")
+        values, q = np.zeros(self.n_states), np.empty(self.shape)
+        rewards = self.reward_table(reward).reshape(1, -1)
+        self._plan(rewards, policy[None], values[None], q.reshape(1, -1))
+        return Plan(policy, values, q)
+
+    def solve_batch(self, rewards: Floats, warm: Ints | None = None) -> Plan:
+        """Solve (N, S, A) rewards in one compiled call. Each array of the plan gains a first axis of N.
+
+        A reward of −∞ forbids its pair. `warm` is one policy to start from, or N.
+        """
+        if rewards.shape[1:] != self.shape:
+            raise ValueError(f"rewards must have shape (N, {self.n_states}, {self.n_actions}), not {rewards.shape}")
+        size = len(rewards)
+        policy, values = np.zeros((size, self.n_states), np.int64), np.zeros((size, self.n_states))
+        if warm is not None:
+            policy[:] = warm
+        q = np.empty(rewards.shape)
+        flat = np.ascontiguousarray(rewards, dtype=np.float64).reshape(size, self.barrier.size)
+        self._plan(flat, policy, values, q.reshape(flat.shape))
+        return Plan(policy, values, q)
+
+    def solve_within(self, reward: Floats, allowed: Bools, warm: Ints | None = None) -> Plan:
+        """Return the best plan for an (S, A) reward that takes only `allowed` (S, A) actions."""
+        plans = self.solve_batch(np.where(allowed, reward, -np.inf)[None], warm)
+        return Plan(plans.policy[0], plans.values[0], plans.q[0])
+
+    def evaluate(self, policy: Any, reward: Any) -> Floats:
+        """Return the (S,) values of a policy, given as (S,) actions or (S, A) probabilities."""
+        values = np.zeros(self.n_states)
+        table = self.reward_table(reward).ravel()
+        evaluation.evaluate(self.rows, self.discount, self.policy_table(policy).ravel(), table, values)
+        return values
+
+    def occupancy(self, policy: Any) -> Floats:
+        """Return the policy's expected discounted visits to each pair from the start, (S, A)."""
+        table = self.policy_table(policy)
+        return self.visits(table[None])[0, :, None] * table
+
+    def visits(self, policies: Floats, start: Floats | None = None) -> Floats:
+        """Return (N, S) expected discounted visits for (N, S, A) probabilities. A row of zeros ends the walk."""
+        visits = np.empty((len(policies), self.n_states))
+        flat = policies.reshape(len(policies), self.barrier.size)
+        evaluation.occupy(self.rows, self.discount, self.start if start is None else start, flat, visits)
+        return visits
+
+    def reached(self, policy: Ints, sources: Bools | None = None) -> Bools:
+        """Return the states that `policy` can reach from `sources` or the start. It stops where the policy is −1."""
+        reached = self.start > 0 if sources is None else sources.copy()
+        evaluation.reach(self.rows, policy, reached)
+        return reached
+
+    def simulate(
+        self, policy: Any, *, episodes: int, horizon: int, rng: np.random.Generator, start: Floats | None = None
+    ) -> list[Ints]:
+        """Return trajectories, each a (T, 2) array of state and action. A terminal state is the last row of its own."""
+        steps = np.full((episodes, horizon, 2), -1)
+        firsts = rng.choice(self.n_states, episodes, p=self.start if start is None else start)
+        evaluation.walk(self.rows, self.policy_table(policy), firsts, rng.random(steps.shape), steps)
+        return [episode[:length] for episode, length in zip(steps, (steps[:, :, 0] >= 0).sum(axis=1), strict=True)]
+
+    def pairs(self, policy: Ints) -> Ints:
+        """Return the index of each state's pair under `policy`."""
+        return np.arange(self.n_states) * self.n_actions + policy
+
+    def one_hot(self, policy: Ints) -> Bools:
+        """Return (..., S, A) flags for (..., S) actions; a state with −1 gets none."""
+        return policy[..., None] == np.arange(self.n_actions)
+
+    def place(self, state: int, action: int) -> str:
+        """Describe a pair, for messages."""
+        return f"state {self.states[state]!r}, action {self.actions[action]!r}"
+
+    def dense(self) -> Floats:
+        """Return the transitions as an (S, A, S) array."""
+        return self.matrix.toarray().reshape(*self.shape, self.n_states)
+
+    @cached_property
+    def anywhere(self) -> Floats:
+        """The uniform distribution over the states that are not terminal."""
+        weights = ~self.terminal | self.terminal.all()
+        return weights / weights.sum()
+
+    @cached_property
+    def tie_tolerance(self) -> float:
+        """Q-values that differ by less than this, times the largest |value|, are equal."""
+        return planning.tie_tolerance(self.discount)
+
+    def reward_table(self, reward: Any, argument: str = "reward") -> Floats:
+        """Return a finite (S, A) array from an (S,) or (S, A) one, or from a mapping by state."""
+        table = self.states.vector(reward, argument) if isinstance(reward, Mapping) else floats(reward, argument)
+        if table.shape == (self.n_states,):
+            table = table.repeat(self.n_actions).reshape(self.shape)
+        elif table.shape != self.shape:
+            raise ValueError(f"{argument} must have shape ({self.n_states},) or {self.shape}, not {table.shape}")
+        if (bad := planning.first_not_finite(table.ravel())) >= 0:
+            raise ValueError(f"{argument} is {table.flat[bad]} at {self.place(*divmod(bad, self.n_actions))}")
+        return table
+
+    def read_actions(self, policy: Any, argument: str = "policy", *, partial: bool = False) -> Ints:
+        """Return (S,) available actions from indices or names. If `partial`, −1 stands for an unseen state."""
+        if np.shape(policy) != (self.n_states,):
+            raise ValueError(f"{argument} must give one action per state, ({self.n_states},), not {np.shape(policy)}")
+        given = np.asarray(policy)
+        whole = given.dtype.kind in "iu" or (given.dtype.kind == "f" and (given == given.round()).all())
+        if whole and (-partial <= given).all() and (given < self.n_actions).all():
+            actions = given.astype(np.int64)
+        else:
+            keys = given.tolist() if isinstance(policy, np.ndarray) else policy
+            actions = np.array(
+                [
+                    -1 if partial and key == -1 else self.actions.find(key, f"{argument}, in state {state!r}")
+                    for state, key in zip(self.states, keys, strict=True)
+                ]
+            )
+        self.check_available(self.one_hot(actions), argument)
+        return actions
+
+    def policy_table(self, policy: Any, argument: str = "policy") -> Floats:
+        """Return (S, A) probabilities from (S,) actions or (S, A) probabilities."""
+        if np.ndim(policy) != 2:
+            return self.one_hot(self.read_actions(policy, argument)).astype(np.float64)
+        table = floats(policy, argument)
+        if table.shape != self.shape:
+            raise ValueError(f"{argument} must have shape ({self.n_states},) or {self.shape}, not {table.shape}")
+        sums = table.sum(axis=1)
+        bad = ~(sums_to_one(sums, self.n_actions) & (table >= 0).all(axis=1))
+        if bad.any():
+            raise ValueError(f"{argument}: the row of state {self.states[bad.argmax()]!r} is not a distribution")
+        self.check_available(table > 0, argument)
+        return table / sums[:, None]
+
+    def check_available(self, taken: Bools, argument: str) -> None:
+        """Refuse (S, A) flags that take an unavailable action."""
+        if (bad := taken & ~self.available).any():
+            raise ValueError(f"{argument}: {self.place(*np.argwhere(bad)[0])} is not available")
+
+    def _plan(self, rewards: Floats, policies: Ints, values: Floats, qs: Floats) -> None:
+        if not planning.plan(self.rows, self.barrier, self.discount, rewards, policies, values, qs):
+            raise ValueError("rewards hold NaN or infinity, or forbid every action of a state")
+
+    def _read_discounts(self, discount: Any) -> Floats:
+        given = floats(discount, "discount")
+        discounts = self.states.vector(given if given.ndim else np.full(self.n_states, given), "discount")
+        bad = ~((discounts > 0) & (discounts <= MAX_DISCOUNT))
+        if bad.any():
+            raise ValueError(f"discount must be above 0 and below 1 (at most {MAX_DISCOUNT}), not {discounts[bad][0]}")
+        return discounts
+
+    def _read_start(self, start: Any) -> Floats:
+        single = not isinstance(start, Mapping) and np.ndim(start) == 0
+        chances = self.states.vector({start: 1.0} if single else start, "start")
+        total = chances.sum()
+        if (chances < 0).any() or not sums_to_one(total, np.count_nonzero(chances)):
+            raise ValueError(f"start must be a state, or non-negative chances that sum to 1 (these sum to {total:g})")
+        return chances / total if abs(total - 1) > 1e-13 else chances
+
+    def _read_terminal(self, terminal: Any) -> Bools:
+        keys = [terminal] if np.isscalar(terminal) else list(terminal)
+        if keys and all(isinstance(key, bool | np.bool_) for key in keys):
+            return self.states.vector(keys, "terminal") > 0
+        return self.states.vector(dict.fromkeys(keys, 1.0), "terminal") > 0
+
+    def _read_available(self, available: Any) -> Bools:
+        mask = np.ones(self.shape, bool) if available is None else floats(available, "available") != 0
+        if mask.shape != self.shape:
+            raise ValueError(f"available must have shape {self.shape}, not {mask.shape}")
+        stuck = ~mask.any(axis=1)
+        if (bad := stuck & ~self.terminal).any():
+            raise ValueError(f"available: state {self.states[bad.argmax()]!r} has no action, and is not terminal")
+        mask[stuck, 0] = True  # a policy names an action in every state
+        return mask

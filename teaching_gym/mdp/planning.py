@@ -1,0 +1,117 @@
+"""Planning kernels, over a batch of rewards.
+
+`rows` is the (S·A, S) matrix of transition probabilities times the discount, in the form of `chains`. A pair is
+unavailable where `barrier` or the reward is −∞.
+"""
+
+import numpy as np
+
+from teaching_gym.checks import Floats, Ints
+from teaching_gym.compiled import kernel
+from teaching_gym.mdp.chains import ALWAYS_DIRECT, RESIDUAL, Rows, largest, scratch, solve, sweep
+
+_SWEEPS = 4  # pairs of sweeps between two improvements of modified policy iteration
+
+
+@kernel
+def _noise(discount: float) -> float:
+    """More than the error of any exact evaluation, relative to the largest value."""
+    return 5.0 * RESIDUAL / (1.0 - discount)
+
+
+@kernel
+def tie_tolerance(discount: float) -> float:
+    """Q-values that differ by less than this, times the largest |value|, are equal."""
+    return max(1e-10, 10.0 * _noise(discount))
+
+
+@kernel
+def select(rows: Rows, policy: Ints, chain: Rows) -> None:
+    """Copy the rows of `policy` into `chain`."""
+    starts, columns, weights = rows
+    actions = (starts.size - 1) // policy.size
+    used = np.uint32(0)
+    for s in range(policy.size):
+        row = np.uint32(s * actions + policy[s])
+        k = starts[row]
+        while k < starts[row + np.uint32(1)]:
+            chain[1][used], chain[2][used] = columns[k], weights[k]
+            used += np.uint32(1)
+            k += np.uint32(1)
+        chain[0][s + 1] = used
+
+
+@kernel
+def _improve(q: Floats, threshold: float, policy: Ints) -> int:
+    """Switch to the best action wherever that gains more than `threshold`; return the number of switches."""
+    actions = q.size // policy.size
+    switches = 0
+    for s in range(policy.size):
+        first = np.uint32(s * actions)
+        needed = q[first + np.uint32(policy[s])] + threshold
+        for a in range(np.uint32(actions)):
+            if q[first + a] > needed:
+                needed, policy[s] = q[first + a], a
+                switches += 1
+    return switches
+
+
+@kernel
+def plan(
+    rows: Rows, barrier: Floats, discount: float, rewards: Floats, policies: Ints, values: Floats, qs: Floats
+) -> bool:
+    """Solve each of the (N, S·A) `rewards`. Return False, at once, at one that holds NaN or +∞.
+
+    `policies` (N, S) holds a warm start, `values` zeros; then the answer. Small problems take policy iteration. Large
+    ones take modified policy iteration until the policy settles, then the same. A switch must gain more than the
+    evaluation's error, so ties cannot cycle.
+    """
+    n = policies.shape[1]
+    actions = barrier.size // n
+    chain, lu = scratch(n, rows[1].size)
+    reward, chosen, spare = np.empty(barrier.size), np.empty(n), np.empty(n)
+    for i in range(rewards.shape[0]):
+        policy, value, q = policies[i], values[i], qs[i]
+        for pair in range(barrier.size):
+            reward[pair] = rewards[i, pair] + barrier[pair]
+            if not reward[pair] < np.inf:
+                return False
+        for s in range(n):
+            policy[s] = min(max(policy[s], 0), actions - 1)
+            for a in range(actions):
+                if reward[s * actions + policy[s]] == -np.inf:
+                    policy[s] = a
+            if reward[s * actions + policy[s]] == -np.inf:
+                return False
+        rough = 0 if n <= ALWAYS_DIRECT else 200
+        while True:
+            select(rows, policy, chain)
+            for s in range(n):
+                chosen[s] = reward[s * actions + policy[s]]
+            if rough:
+                for _ in range(_SWEEPS):
+                    sweep(chain, chosen, value, spare)
+                    sweep(chain, chosen, spare, value)
+            else:
+                solve(chain, chosen, value, discount, lu)
+            sweep(rows, reward, value, q)
+            scale = largest(value)
+            switches = _improve(q, _noise(discount) * scale, policy)
+            if switches == 0 and rough == 0:
+                break
+            rough = max(rough - 1, 0) if switches else 0
+        for s in range(n):
+            enough = q[s * actions + policy[s]] - tie_tolerance(discount) * scale
+            for a in range(policy[s] - 1, -1, -1):
+                if q[s * actions + a] >= enough:
+                    policy[s] = a
+    return True
+
+
+@kernel
+def first_not_finite(vector: Floats) -> int:
+    """Return the index of the first NaN or infinity, or −1. On small arrays numpy takes longer than the planner."""
+    for i in range(vector.size):
+        if not np.isfinite(vector[i]):
+            return i
+    return -1

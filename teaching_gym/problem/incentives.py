@@ -1,0 +1,131 @@
+"""The incentives that may be offered: low ≤ x ≤ high and costs · |x| ≤ budget."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from teaching_gym.checks import Floats, floats, number
+from teaching_gym.compiled import kernel
+from teaching_gym.names import Names
+
+_ROUNDING = 1e-12  # a cost this far over the budget, relatively, is rounding error in the sum
+
+
+@dataclass(frozen=True, eq=False)
+class Incentives:
+    """Where a principal can pay, and on what terms.
+
+    `low`, `high` and `costs` are each a number, an array with one per lever, or a mapping by lever in which the levers
+    left out keep the default.
+
+    Attributes:
+        places: "state", "state-action", an (S, A, M) array, or a mapping from each lever's name to its places. Places
+            are a list, or a mapping to the amount paid per unit; each is a state or a (state, action) tuple.
+        low: at most 0; below 0 allows a punishment.
+        high: the cap, at least 0.
+        costs: the price of one unit, in budget.
+        forbidden: levers that must stay at zero.
+        names: of the levers, where `places` is an array.
+    """
+
+    places: Any = "state"
+    _: KW_ONLY
+    low: Any = 0.0
+    high: Any = np.inf
+    costs: Any = 1.0
+    forbidden: Iterable[Any] = ()
+    names: Iterable[object] | None = None
+
+
+class IncentiveSet:
+    """The admissible incentives of a problem: the one place that samples, checks and projects them.
+
+    Attributes:
+        names, low, high, costs: one per lever.
+        least, most: the bounds that the budget leaves of `low` and `high`; always finite.
+    """
+
+    def __init__(self, terms: Incentives, names: Names, budget: float) -> None:
+        def per_lever(argument: str, default: float) -> Floats:
+            value, label = getattr(terms, argument), f"incentives: {argument}"
+            if not isinstance(value, Mapping):
+                value = floats(value, label).ravel()
+                value = value.repeat(len(names)) if value.size == 1 else value
+            return names.vector(value, label, default=default, infinite=argument != "costs")
+
+        self.names, self.size = names, len(names)
+        self.budget = number(budget, "budget", least=0)
+        self.low, self.high, self.costs = per_lever("low", 0.0), per_lever("high", np.inf), per_lever("costs", 1.0)
+        forbidden = [terms.forbidden] if isinstance(terms.forbidden, str) else terms.forbidden
+        closed = [names.find(key, "incentives: forbidden") for key in forbidden]
+        self.low[closed] = self.high[closed] = 0.0
+        for rule, broken in {
+            "low must be at most 0 and high at least 0, so that nothing can be offered": (self.low > 0)
+            | (self.high < 0),
+            "costs must be at least 0": self.costs < 0,
+            "a lever that costs nothing needs finite bounds": (self.costs == 0) & np.isinf(self.high - self.low),
+        }.items():
+            if broken.any():
+                raise ValueError(f"incentives: lever {names[broken.argmax()]!r}: {rule}")
+        self.least, self.most = self.bounds(self.budget)
+
+    def bounds(self, budget: float) -> tuple[Floats, Floats]:
+        """Return how low and how high each lever can go alone, on `budget`."""
+        reach = np.divide(budget, self.costs, out=np.full(self.size, np.inf), where=self.costs > 0)
+        return np.maximum(self.low, -reach), np.minimum(self.high, reach)
+
+    def zero(self) -> Floats:
+        """Return the offer of nothing."""
+        return np.zeros(self.size)
+
+    def cost(self, incentive: Floats) -> float:
+        """Return the share of the budget that `incentive` takes, in budget units."""
+        return float(np.abs(incentive) @ self.costs)
+
+    def contains(self, incentive: Floats) -> bool:
+        """Whether `incentive` is admissible."""
+        within = incentive.shape == (self.size,) and ((self.low <= incentive) & (incentive <= self.high)).all()
+        return bool(within and self.cost(incentive) <= self.budget * (1 + _ROUNDING))
+
+    def admit(self, incentives: Any, argument: str = "incentive") -> Floats:
+        """Return a copy of one incentive, or of (N, M), clipped to the bounds and scaled down to the budget.
+
+        An admissible incentive comes back exactly. NaN, infinity or a wrong shape raises.
+        """
+        admitted = floats(incentives, argument)
+        if admitted.ndim not in (1, 2) or admitted.shape[-1] != self.size:
+            raise ValueError(f"{argument} must have {self.size} entries, one per lever, not shape {admitted.shape}")
+        bad = _admit(admitted.reshape(-1, self.size), self.low, self.high, self.costs, self.budget)
+        if bad >= 0:
+            raise ValueError(f"{argument} is not a finite number for lever {self.names[bad]!r}")
+        return admitted
+
+    def sample(self, rng: np.random.Generator, batch: tuple[int, ...] = ()) -> Floats:
+        """Return a random incentive, or a `batch`: uniform where only the budget binds, else clipped to the caps."""
+        priced = (self.costs > 0) & (self.least < self.most)
+        incentive = rng.uniform(self.least, self.most, (*batch, self.size))
+        shares = rng.dirichlet(np.ones(priced.sum() + 1), batch)[..., :-1]
+        incentive[..., priced] = np.sign(incentive[..., priced]) * shares * self.budget / self.costs[priced]
+        return self.admit(incentive)
+
+
+@kernel
+def _admit(incentives: Floats, low: Floats, high: Floats, costs: Floats, budget: float) -> int:
+    """Clip and scale each row in place; return a lever that is not finite, or −1."""
+    for x in incentives:
+        biggest = 1e-300
+        for j in range(x.size):
+            if not np.isfinite(x[j]):
+                return j
+            x[j] = min(max(x[j], low[j]), high[j])
+            biggest = max(biggest, abs(x[j]))
+        cost = 0.0  # in units of the biggest entry, which cannot overflow
+        for j in range(x.size):
+            cost += costs[j] * abs(x[j] / biggest)
+        if cost > budget / biggest * (1 + _ROUNDING):
+            for j in range(x.size):
+                if costs[j] > 0:
+                    x[j] = x[j] / biggest * (budget / cost * (1 - 1e-15))
+    return -1

@@ -1,0 +1,194 @@
+"""A problem: all that the principal may know. A scenario adds what a simulation needs."""
+
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from teaching_gym.checks import Bools, Floats, number
+from teaching_gym.learners import Response, make_learner
+from teaching_gym.mdp import MDP
+from teaching_gym.problem.goals import PrincipalValue, Target, TargetPolicy, Value
+from teaching_gym.problem.incentives import Incentives, IncentiveSet
+from teaching_gym.problem.priors import Prior
+from teaching_gym.problem.rewards import RewardModel, Term
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """How N rounds went, as (N,) arrays.
+
+    Attributes:
+        reward: the env's reward.
+        success: whether the goal is met. A value goal is met at the principal's own optimum.
+        within: whether the payments keep within `max_spend`. A round that does not counts for nothing.
+        value: the principal's value, less the payments if the goal is net; None for a target.
+        payments: expected discounted payments; None unless the goal or `max_spend` depends on them.
+    """
+
+    reward: Floats
+    success: Bools
+    within: Bools
+    value: Floats | None = None
+    payments: Floats | None = None
+
+
+class Problem:
+    """A policy-teaching problem. It never holds the learner's weights.
+
+    Args:
+        mdp: the learner's world.
+        goal: a `TargetPolicy` or a `PrincipalValue`.
+        budget: the most that one incentive may cost.
+        prior: over the weights; needed only where they are hidden.
+        margin: the least Q-value lead that an offer is designed to give. Verdicts hold at this margin.
+        base_reward: the known part of the learner's reward, (S,) or (S, A); zero by default.
+        features: what the weights multiply: "state", "state-action", an (S, A, K) array, or a mapping from each
+            weight's name to its places, as for `Incentives`.
+        weight_names: where `features` is an array.
+        incentives: an `Incentives`, or just its `places`.
+        max_spend: a limit on the expected discounted payments.
+        learner: the kind of learner that the principal assumes. None means optimal where it is told policies, and
+            softmax of unknown greediness where it is told counts or probabilities.
+        headcount: how many learners share the MDP's start distribution; values and payments are their total.
+
+    Attributes:
+        rewards: the `RewardModel`.
+        incentives: the `IncentiveSet`.
+        goal: the goal, bound to the problem: a `Target` or a `Value`.
+    """
+
+    def __init__(
+        self,
+        mdp: MDP,
+        *,
+        goal: TargetPolicy | PrincipalValue,
+        budget: float,
+        prior: Prior | None = None,
+        margin: float | None = None,
+        base_reward: Any = None,
+        features: Any = "state",
+        weight_names: Iterable[object] | None = None,
+        incentives: Any = "state",
+        max_spend: float | None = None,
+        learner: Any = None,
+        headcount: float = 1.0,
+    ) -> None:
+        for argument, value, kinds, wanted in (
+            ("mdp", mdp, MDP, "a tg.MDP"),
+            ("goal", goal, TargetPolicy | PrincipalValue, "a tg.TargetPolicy or a tg.PrincipalValue"),
+            ("prior", prior, Prior | None, "a tg.UniformPrior, tg.NormalPrior or tg.BetaPrior"),
+        ):
+            if not isinstance(value, kinds):
+                raise ValueError(f"{argument} must be {wanted}, not {type(value).__name__}")
+        terms = incentives if isinstance(incentives, Incentives) else Incentives(incentives)
+        self.mdp = mdp
+        self.rewards = RewardModel(
+            mdp,
+            np.zeros(mdp.shape) if base_reward is None else mdp.reward_table(base_reward, "base_reward"),
+            Term(mdp, features, weight_names, "weight", "features"),
+            Term(mdp, terms.places, terms.names, "lever", "incentives"),
+        )
+        self.n_weights = self.rewards.features.size
+        self.incentives = IncentiveSet(terms, self.rewards.payments.names, budget)
+        self.budget = self.incentives.budget
+        self.headcount = number(headcount, "headcount", least=0, strict=True)
+        self.goal: Target | Value = goal.bind(self.rewards, self.headcount)
+        self.prior = None if prior is None else prior.over(self.rewards.features.names)
+        self.margin = self._default_margin() if margin is None else number(margin, "margin", least=0)
+        self.margin_is_default = margin is None
+        self.max_spend = None if max_spend is None else number(max_spend, "max_spend", least=0)
+        self.learner = None if learner is None else make_learner(learner)
+        self.counts_payments = self.max_spend is not None or (isinstance(goal, PrincipalValue) and goal.net)
+
+    def __repr__(self) -> str:
+        goal = "target" if isinstance(self.goal, Target) else "value"
+        return (
+            f"Problem({self.mdp!r}, {goal} goal, {self.n_weights} weights, {self.incentives.size} levers, "
+            f"budget={self.budget:g}, margin={self.margin:.3g})"
+        )
+
+    def replace(self, **changes: Any) -> "Problem":
+        """Return a copy with some of the constructor's arguments changed. A default margin follows the budget."""
+        features, payments, levers = self.rewards.features, self.rewards.payments, self.incentives
+        arguments = {
+            "mdp": self.mdp,
+            "goal": self.goal,
+            "budget": self.budget,
+            "prior": self.prior,
+            "margin": None if self.margin_is_default else self.margin,
+            "base_reward": self.rewards.base,
+            "features": features.matrix if features.kind == "custom" else features.kind,
+            "weight_names": None if "features" in changes else features.names,
+            "incentives": Incentives(
+                payments.matrix if payments.kind == "custom" else payments.kind,
+                low=levers.low,
+                high=levers.high,
+                costs=levers.costs,
+                names=levers.names,
+            ),
+            "max_spend": self.max_spend,
+            "learner": self.learner,
+            "headcount": self.headcount,
+        }
+        return Problem(**arguments | changes)
+
+    def require_prior(self, reason: str) -> Prior:
+        """Return the prior, or say that it is missing. `reason` is what needs it."""
+        if self.prior is None:
+            raise ValueError(f"{reason} needs a prior over the weights; give the problem one, such as a uniform prior")
+        return self.prior
+
+    def read_weights(self, weights: Any) -> Floats:
+        """Return checked (K,) weights from an array or a mapping by name."""
+        return self.rewards.features.read(weights, "weights")
+
+    def read_incentive(self, incentive: Any) -> Floats:
+        """Return a checked (M,) incentive from an array or a mapping by name. It need not be admissible."""
+        return self.rewards.payments.read(incentive, "incentive")
+
+    def occupancy(self, behaviour: Floats) -> Floats:
+        """Return all learners' expected discounted visits to each pair, for (N, S, A) action probabilities."""
+        return self.mdp.visits(behaviour)[:, :, None] * behaviour * self.headcount
+
+    def score(self, response: Response, incentives: Floats) -> Score:
+        """Judge what N learners did under (N, M) incentives."""
+        goal, size = self.goal, len(incentives)
+        within, payments = np.ones(size, bool), None
+        if isinstance(goal, Value) or self.counts_payments:
+            occupancy = self.occupancy(response.table(self.mdp))
+        if self.counts_payments:
+            payments = np.einsum("nsa,nsa->n", occupancy, self.rewards.paid(incentives))
+            if self.max_spend is not None:
+                within = payments <= self.max_spend * (1 + 1e-9)
+        if isinstance(goal, Target):
+            return Score(np.full(size, -1.0), goal.right(response.policy).all(axis=1) & within, within, None, payments)
+        value = np.einsum("nsa,sa->n", occupancy, goal.table) - (payments if goal.net else 0.0)
+        reward = np.where(value >= goal.best - goal.tolerance, 0.0, value - goal.best)
+        return Score(reward, (reward == 0) & within, within, value, payments)
+
+    def _default_margin(self) -> float:
+        """γε, for the ε whose worst-case cost is 1% of the budget (Zhang 2007, 4.1.2), but at most 1% of one lever.
+
+        The thesis's formula grows without bound as γ nears 1, and would then put most targets out of reach.
+        """
+        discount, levers = self.mdp.discount, self.incentives
+        strength = abs(self.rewards.payments.matrix).max(axis=0).toarray().ravel()
+        reach = (strength * np.maximum(levers.most, -levers.least)).max()
+        return float(0.01 * reach * min(1.0, 2 * discount**2 / (self.mdp.n_states * (1 - discount))))
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A `problem`, the learner's `weights` if they are fixed, and the `learner` to simulate."""
+
+    problem: Problem
+    weights: Any = None
+    _: KW_ONLY
+    learner: Any = "optimal"
+
+    def __post_init__(self) -> None:
+        if self.weights is not None:
+            object.__setattr__(self, "weights", self.problem.read_weights(self.weights))
+        object.__setattr__(self, "learner", make_learner(self.learner))

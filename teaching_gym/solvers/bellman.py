@@ -1,0 +1,223 @@
+"""The one linear model behind every solution and every proof.
+
+Its variables are the weights w, the incentive x and the learner's values V. For each distinct pair it has the row
+
+    V(s) − reward(s, a; w, x) − γ(s) P(s, a) · V ≥ margin(s, a),
+
+an equality for a chosen action. It needs no matrix inverse, so it stays sparse. V is exact on any set of states that is
+closed under the chosen actions, and an upper bound elsewhere; so the model is a relaxation until the choice is closed.
+
+For the solver's absolute tolerances to suit any scale of reward, variables are offsets from a reference point, the
+central weights with no incentive, in a common `unit`. A lever that may be negative has a second column for that side.
+"""
+
+import weakref
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from teaching_gym.checks import Floats, Ints
+from teaching_gym.problem import Problem
+from teaching_gym.solvers.lp import TOLERANCE, LinearProgram, LPStatus
+
+_CUTS_AT_ONCE = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    """A solution of the system: (K,) weights, an (M,) incentive and (S,) values."""
+
+    weights: Floats
+    incentive: Floats
+    values: Floats
+
+
+class _Shape:
+    """The part of the system that depends on the problem alone."""
+
+    def __init__(self, problem: Problem) -> None:
+        mdp, rewards, levers = problem.mdp, problem.rewards, problem.incentives
+        self.pairs = np.flatnonzero(rewards.distinct)
+        up, down = np.flatnonzero(levers.high > 0), np.flatnonzero(levers.low < 0)
+        self.lever, sign = np.concatenate([up, down]), np.repeat([1.0, -1.0], [up.size, down.size])
+        self.per_lever = sign / _strength(rewards.payments.matrix)[self.lever]
+        self.per_weight = 1 / _strength(rewards.features.matrix)
+        self.payments = sparse.csr_array(rewards.payments.matrix[:, self.lever] * self.per_lever)
+        self.payouts = sparse.csr_array(self.payments.maximum(0).T)
+        self.prices = levers.costs[self.lever] * np.abs(self.per_lever)
+        own = sparse.kron(sparse.eye_array(mdp.n_states), np.ones((mdp.n_actions, 1)))
+        self.values = sparse.csr_array(own - mdp.discounted)[self.pairs]
+        self.features = sparse.csr_array(-rewards.features.matrix * self.per_weight)[self.pairs]
+        self.known = sparse.hstack([self.values, -self.payments[self.pairs]], format="csr")
+
+
+_SHAPES: weakref.WeakKeyDictionary[Problem, _Shape] = weakref.WeakKeyDictionary()
+
+
+class BellmanSystem:
+    """The model for weights between `low` and `high`; pass `weights` alone where they are known.
+
+    Attributes:
+        known: whether the weights are fixed.
+        reference: the learner's plan at the reference point.
+        forced: (S,), the action of each state that has one distinct action, and −1 elsewhere.
+        least_lead: the smallest lead that the planner surely tells from a tie.
+        margin: the problem's margin; for known weights, at least `least_lead`.
+        slack: how far a lead may fall short through the solver's tolerance.
+    """
+
+    def __init__(
+        self, problem: Problem, weights: Floats, low: Floats | None = None, high: Floats | None = None
+    ) -> None:
+        if problem not in _SHAPES:
+            _SHAPES[problem] = _Shape(problem)
+        mdp, distinct = problem.mdp, problem.rewards.distinct
+        self.problem, self.centre, self.known = problem, weights, low is None
+        self._shape = shape = _SHAPES[problem]
+        self.forced = np.where(distinct.sum(axis=1) == 1, distinct.argmax(axis=1), -1)
+        self.reward = problem.rewards.table(weights)
+        self.reference = mdp.solve(self.reward)
+        self._gaps = (self.reference.values[:, None] - self.reference.q).ravel()[shape.pairs]
+
+        scale = max(
+            np.abs(self.reference.values).max(), self._gaps.min(where=self._gaps > 0, initial=0), problem.margin
+        )
+        self.least_lead = 20 * mdp.tie_tolerance * (scale or problem.budget or 1.0)
+        self.margin = max(problem.margin, self.least_lead) if self.known else problem.margin
+        self.unit = float(
+            np.clip(self._gaps.mean(), *np.multiply([1, 1e4], max(problem.margin, 100 * self.least_lead)))
+        )
+        self.slack = 10 * TOLERANCE * self.unit
+
+        self.lp = LinearProgram()
+        free = np.full(mdp.n_states, np.inf)
+        self.value_columns = self.lp.add_columns(-free, free)
+        self.lever_columns = self.lp.add_columns(np.zeros(shape.lever.size), np.zeros(shape.lever.size))
+        matrix, self._most_reward = shape.known, self.reward
+        if low is not None and high is not None:
+            self.weight_columns = self.lp.add_columns(*(np.array([low, high]) - weights) / shape.per_weight / self.unit)
+            matrix = sparse.hstack([matrix, shape.features], format="csr")
+            features = problem.rewards.features.matrix
+            extra = features.maximum(0) @ (high - weights) + features.minimum(0) @ (low - weights)
+            self._most_reward = self.reward + extra.reshape(mdp.shape)
+        self._rows = self.lp.add_rows(matrix, np.arange(self.lp.n_columns), -self._gaps / self.unit, np.inf)
+        self._price_unit = shape.prices.max(initial=0) or 1.0
+        self._cost_row, self._spend_row = self.lp.add_rows(
+            np.array([shape.prices / self._price_unit, np.zeros(shape.lever.size)]), self.lever_columns, -np.inf, np.inf
+        )
+        self._spend_rates = np.zeros(shape.lever.size)
+        self._pools: dict[str, tuple[Floats, Ints, Floats]] = {}
+        self.limit_cost(problem.budget)
+
+    def limit_cost(self, cap: float) -> None:
+        """Allow incentives that cost up to `cap`, and bound V by the most that they could add."""
+        mdp, shape, self.cap = self.problem.mdp, self._shape, cap
+        least, most = self.problem.incentives.bounds(cap)
+        reach = np.where(shape.per_lever > 0, most[shape.lever], least[shape.lever]) / shape.per_lever
+        self.lp.bound_columns(self.lever_columns, np.zeros(reach.size), reach / self.unit)
+        self._limit(self._cost_row, cap / self._price_unit)
+        top = self._most_reward + (shape.payouts.T @ reach).reshape(mdp.shape)
+        ceiling = np.full(mdp.n_states, np.inf)
+        if np.isfinite(top).all():
+            ceiling = (mdp.solve(top).values - self.reference.values + self.least_lead) / self.unit
+        self.lp.bound_columns(self.value_columns, np.full(mdp.n_states, -np.inf), ceiling)
+
+    def cut_weights(self, normals: Floats, offsets: Floats) -> None:
+        """Require normals · w + offsets ≥ 0. A row joins the model when a solution breaks it."""
+        matrix = normals * self._shape.per_weight
+        sizes = np.maximum(np.abs(matrix).max(axis=1), 1e-6)
+        lower = -(normals @ self.centre + offsets) / self.unit
+        self._pools["weights"] = (matrix / sizes[:, None], self.weight_columns, lower / sizes)
+
+    def cut_values(self, floor: Floats, slopes: Floats) -> None:
+        """Require V ≤ floor + slopes · |x|, lazily too. `slopes` is (S, sides), for the sides in `sides`."""
+        matrix = np.hstack([-np.eye(len(floor)), slopes * np.abs(self._shape.per_lever)])
+        lower = (self.reference.values - floor - self.least_lead) / self.unit
+        self._pools["values"] = (matrix, np.concatenate([self.value_columns, self.lever_columns]), lower)
+
+    @property
+    def sides(self) -> tuple[Ints, Floats]:
+        """The lever and the sign of each direction in which an incentive can move."""
+        return self._shape.lever, np.sign(self._shape.per_lever)
+
+    def observe(self, incentive: Floats, choice: Ints, tolerance: float) -> None:
+        """Require that the weights explain `choice` (−1 where unseen) under `incentive`, with values of its own.
+
+        Where states were not seen this is a relaxation, so it can only withhold a verdict.
+        """
+        mdp, shape = self.problem.mdp, self._shape
+        columns = self.lp.add_columns(np.full(mdp.n_states, -np.inf), np.full(mdp.n_states, np.inf))
+        lower = ((self.problem.rewards.payments.matrix @ incentive)[shape.pairs] - self._gaps) / self.unit
+        chosen = mdp.one_hot(np.where(choice < 0, self.forced, choice)).ravel()[shape.pairs]
+        self.lp.add_rows(
+            sparse.hstack([shape.values, shape.features], format="csr"),
+            np.concatenate([columns, self.weight_columns]),
+            lower,
+            np.where(chosen, lower + tolerance / self.unit, np.inf),
+        )
+
+    def solve(
+        self,
+        choice: Ints,
+        margins: Floats,
+        *,
+        occupancy: Floats | None = None,
+        max_spend: float | None = None,
+        thrifty: bool = False,
+        seconds: float = np.inf,
+    ) -> tuple[LPStatus, Point | None]:
+        """Return the cheapest point at which the learner takes `choice` (−1 for any action) with (S, A) `margins`.
+
+        Given an (S, A) `occupancy`, its payments are at most `max_spend`, and are what is minimised if `thrifty`.
+        """
+        shape = self._shape
+        chosen = self.problem.mdp.one_hot(choice).ravel()[shape.pairs]
+        lower = (np.where(chosen, 0.0, margins.ravel()[shape.pairs]) - self._gaps) / self.unit
+        self.lp.bound_rows(self._rows, lower, np.where(chosen, lower, np.inf))
+        objective = shape.prices / self._price_unit + 1e-7  # even a free lever is not pulled for nothing
+        if occupancy is not None:
+            rates = shape.payouts @ occupancy.ravel()
+            objective = rates if thrifty else objective
+            if max_spend is not None:
+                changed = np.flatnonzero(rates != self._spend_rates)
+                self.lp.set_entries(self._spend_row, self.lever_columns[changed], rates[changed])
+                self._spend_rates = rates
+        self._limit(self._spend_row, np.inf if occupancy is None or max_spend is None else max_spend)
+        return self.minimise(self.lever_columns, objective, seconds)
+
+    def minimise(self, columns: Ints, costs: Floats, seconds: float = np.inf) -> tuple[LPStatus, Point | None]:
+        """Minimise any objective over the model as it stands."""
+        while True:
+            status, solution = self.lp.minimise(columns, costs, seconds)
+            if status is not LPStatus.OPTIMAL:
+                return status, None
+            if not self._add_broken_cuts(solution):
+                break
+        shape, sizes = self._shape, solution[self.lever_columns]
+        moves = np.where(sizes > 1e-3 * TOLERANCE, sizes, 0.0) * shape.per_lever * self.unit
+        weights = (
+            self.centre if self.known else self.centre + solution[self.weight_columns] * shape.per_weight * self.unit
+        )
+        incentive = np.bincount(shape.lever, moves, self.problem.incentives.size).astype(np.float64)
+        return status, Point(weights, incentive, self.reference.values + solution[self.value_columns] * self.unit)
+
+    def _limit(self, row: int, most: float) -> None:
+        self.lp.bound_rows(np.array([row]), np.array([-np.inf]), np.array([most / self.unit]))
+
+    def _add_broken_cuts(self, solution: Floats) -> bool:
+        added = False
+        for matrix, columns, lower in self._pools.values():
+            excess = lower - matrix @ solution[columns]
+            broken = np.flatnonzero(excess > TOLERANCE)
+            if broken.size:
+                worst = broken[np.argsort(-excess[broken])[: max(_CUTS_AT_ONCE, len(columns) // 4)]]
+                self.lp.add_rows(matrix[worst], columns, lower[worst], np.inf)
+                lower[worst], added = -np.inf, True
+        return added
+
+
+def _strength(matrix: sparse.csr_array) -> Floats:
+    """Return each column's largest magnitude, or 1 for an empty column."""
+    largest = abs(matrix).max(axis=0).toarray().ravel()
+    return np.where(largest > 0, largest, 1.0)

@@ -1,0 +1,155 @@
+"""Best-first branch and bound over the learner's actions, in place of the thesis's big-M programs.
+
+A node is a choice: an action in some states and −1 in the others. The Bellman system prunes it, and the goal bounds it
+and picks the state to branch on. With known weights the search solves a problem. With free weights it looks for any
+weights that could be taught, and an exhausted search proves that there are none.
+"""
+
+import heapq
+import itertools
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from teaching_gym.checks import Bools, Floats, Ints
+from teaching_gym.solvers.bellman import BellmanSystem, Point
+from teaching_gym.solvers.envelope import add_envelope
+from teaching_gym.solvers.lp import LPStatus
+
+_MEMORY = 100_000_000  # bytes of open nodes; past it the search goes depth first
+_ENVELOPE_AFTER = 30  # nodes; easy searches end sooner than the envelope is built
+
+Node = tuple[float, Ints]
+
+
+@dataclass(frozen=True)
+class Found:
+    """Weights and an incentive that meet the goal, the learner's policy under them, and the `loss` to be minimised.
+
+    The loss is the cost for a target, and minus the principal's value for a value goal.
+    """
+
+    weights: Floats
+    incentive: Floats
+    policy: Ints
+    loss: float
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """The `best` that was found, and a `bound` that no loss is below.
+
+    `complete` says that nothing below the cutoff is left. Otherwise a limit was hit, or an LP `failed`.
+    """
+
+    best: Found | None
+    bound: float
+    complete: bool
+    failed: bool
+    nodes: int
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+class _Undecided(Exception):
+    """The solver could not settle a node, so nothing below it may be called impossible."""
+
+
+class Search(ABC):
+    """The driver. Only losses below `cutoff` are looked for; it falls as better ones are found."""
+
+    def __init__(self, system: BellmanSystem, allowed: Bools, cutoff: float) -> None:
+        self.system, self.problem, self.mdp = system, system.problem, system.problem.mdp
+        self.allowed, self.cutoff = allowed, cutoff
+        self.root = np.where(allowed.sum(axis=1) == 1, allowed.argmax(axis=1), -1)
+        self.best: Found | None = None
+        self.nodes = 0
+        self._deadline = np.inf
+
+    @abstractmethod
+    def expand(self, bound: float, choice: Ints) -> list[Node]:
+        """Record any solution that the node yields, and return its children, the most promising first."""
+
+    def run(
+        self, *, seconds: float = np.inf, nodes: float = np.inf, first: bool = False, floor: float = -np.inf
+    ) -> SearchResult:
+        """Search until done or a limit is hit; with `first`, until anything is found. No loss is below `floor`."""
+        self._deadline = time.monotonic() + seconds
+        order = itertools.count(0, -1)  # among equal bounds the newest comes first, so the search dives
+        heap, stack = [(floor, next(order), self.root)], list[tuple[float, int, Ints]]()
+        room, doubt, enveloped = _MEMORY // (self.root.nbytes + 300), np.inf, np.inf
+        while (heap or stack) and self.nodes < nodes and not (first and self.best):
+            entry = stack.pop() if stack else heapq.heappop(heap)
+            bound, _, choice = entry
+            if bound >= self.cutoff:
+                continue
+            self.nodes += 1
+            if self.nodes > _ENVELOPE_AFTER and self.system.cap < 0.8 * enveloped:
+                add_envelope(self.system, self.allowed)
+                enveloped = self.system.cap
+            try:
+                children = self.expand(bound, choice)
+            except _Undecided:
+                doubt = min(doubt, bound)
+                continue
+            except _OutOfTime:
+                stack.append(entry)
+                break
+            for child_bound, child in reversed(children):
+                if child_bound < self.cutoff and len(heap) < room:
+                    heapq.heappush(heap, (child_bound, next(order), child))
+                elif child_bound < self.cutoff:
+                    stack.append((child_bound, 0, child))
+        left = min((entry[0] for entry in heap + stack), default=np.inf)
+        complete = min(left, doubt) >= self.cutoff
+        reached = self.best.loss if self.best else self.cutoff
+        return SearchResult(
+            self.best, reached if complete else min(left, doubt), complete, doubt < self.cutoff <= left, self.nodes
+        )
+
+    def relax(self, choice: Ints, margins: Floats, **options: Any) -> Point | None:
+        """Solve the system; return None if it is proved infeasible."""
+        seconds = self._deadline - time.monotonic()
+        if seconds <= 0:
+            raise _OutOfTime
+        status, point = self.system.solve(choice, margins, seconds=seconds, **options)
+        if status is LPStatus.TIME_LIMIT:
+            raise _OutOfTime
+        if status is LPStatus.FAILED:
+            raise _Undecided
+        return point
+
+    def settle(self, choice: Ints, margins: Floats, point: Point, **options: Any) -> None:
+        """Record the `point` of a closed choice. If the planner disagrees with the LP, ask the LP for more room."""
+        for attempt in range(4):
+            if self.record(point, choice):
+                return
+            extra = max(self.system.slack, self.system.least_lead) * 10**attempt
+            if options.get("max_spend"):
+                options["max_spend"] = max(options["max_spend"] - extra, 0.0)
+            roomier = self.relax(choice, margins + extra * (margins > 0), **options)
+            if roomier is None:
+                break
+            point = roomier
+        raise _Undecided
+
+    @abstractmethod
+    def record(self, point: Point, choice: Ints) -> bool:
+        """Keep the point of a closed choice if it is the best so far; return whether the planner bears it out."""
+
+    def occupancy(self, choice: Ints) -> tuple[Floats, Floats]:
+        """Return the (S,) and (S, A) discounted visits until the learner first leaves the chosen states."""
+        table = self.mdp.one_hot(choice).astype(np.float64)
+        visits = self.mdp.visits(table[None])[0] * self.problem.headcount
+        return visits, visits[:, None] * table
+
+    def children(self, choice: Ints, state: int, actions: Ints) -> Ints:
+        """Return copies of `choice` that take each of `actions` in `state`."""
+        children = np.tile(choice, (len(actions), 1))
+        children[:, state] = actions
+        return children

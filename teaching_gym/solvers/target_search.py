@@ -1,0 +1,105 @@
+"""The cheapest incentive under which allowed actions lead all others by the margin.
+
+A target that is closed under its own actions takes one LP (Zhang 2007, Program 3.12). Otherwise the values of its
+states depend on what the learner does in free states or within sets, and the search branches there.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from teaching_gym.checks import Floats, Ints
+from teaching_gym.learners import Response
+from teaching_gym.problem import Target
+from teaching_gym.solvers.bellman import BellmanSystem, Point
+from teaching_gym.solvers.search import Found, Node, Search
+
+_GAP = 1e-8  # costs this close, relatively, are equal
+
+
+class TargetSearch(Search):
+    """Minimises the cost, up to the system's cap."""
+
+    def __init__(self, system: BellmanSystem, goal: Target) -> None:
+        super().__init__(system, goal.options, np.inf)
+        self.goal, self._named = goal, goal.rivals.any(axis=1)
+        self._tried: set[int] = set()
+
+    def expand(self, bound: float, choice: Ints) -> list[Node]:
+        margins, options = self._terms(choice)
+        point = self.relax(choice, margins, **options)
+        if point is None or (cost := self.problem.incentives.cost(point.incentive)) >= self.cutoff:
+            return []
+        unfixed = self._relevant(choice) & (choice < 0)
+        if not unfixed.any():
+            self.settle(choice, margins, point, **options)
+            return []
+        plan = self.mdp.solve_within(self.problem.rewards.table(point.weights, point.incentive), self.allowed)
+        short = self._shortfall(point)
+        if not short.any() and self._keep(point):
+            return []
+        if self.nodes < 20 or self.nodes % 10 == 0:
+            self._complete(np.where(choice < 0, plan.policy, choice))
+
+        # Branch where the relaxation's inflated values do most to hide the shortfall.
+        flow = self.mdp.visits(self.mdp.one_hot(choice).astype(np.float64)[None], short)[0]
+        blame = flow * np.maximum(point.values - plan.values, 0)
+        if not (blame[unfixed] > 0).any():
+            blame = flow + self.occupancy(choice)[0]
+        state = int(np.where(unfixed, blame, -1).argmax())
+        actions = np.argsort(-plan.q[state], kind="stable")[: self.allowed[state].sum()]
+        return [(cost, child) for child in self.children(choice, state, actions)]
+
+    def record(self, point: Point, choice: Ints) -> bool:
+        return self._keep(point, trusted=not self.system.known)
+
+    def _terms(self, choice: Ints) -> tuple[Floats, dict[str, Any]]:
+        margins = self.system.margin * self.goal.rivals
+        if self.problem.max_spend is None:
+            return margins, {}
+        if self.system.known:  # the payments depend on the route, so no tie may send the learner another way
+            earlier = np.arange(self.mdp.n_actions) < np.where(self.mdp.reached(choice), choice, 0)[:, None]
+            margins = np.maximum(margins, self.system.least_lead * earlier)
+        return margins, {"occupancy": self.occupancy(choice)[1], "max_spend": self.problem.max_spend}
+
+    def _relevant(self, choice: Ints) -> Any:
+        """Return the states whose actions bear on the goal, as far as `choice` tells."""
+        counts = self.problem.max_spend is not None
+        return self.mdp.reached(choice, self._named | (counts & (self.mdp.start > 0)))
+
+    def _shortfall(self, point: Point) -> Floats:
+        """Return by how much each state's lead misses the margin."""
+        plan = self.mdp.solve(self.problem.rewards.table(point.weights, point.incentive))
+        short = self.system.margin - self.goal.leads(plan.q)
+        return np.where(short > self.system.slack, short, 0.0)
+
+    def _keep(self, point: Point, trusted: bool = False) -> bool:
+        """Put the point through the planner, unless `trusted`; keep it if it works and is the cheapest so far."""
+        levers = self.problem.incentives
+        incentive = np.clip(point.incentive, levers.low, levers.high)
+        if levers.cost(incentive) <= levers.budget * (1 + _GAP):
+            incentive = levers.admit(incentive)
+        policy = self.mdp.solve(self.problem.rewards.table(point.weights, incentive)).policy
+        if not (trusted or self.problem.score(Response(policy[None]), incentive[None]).success[0]):
+            return False
+        if (cost := levers.cost(incentive)) < self.cutoff:
+            self.best, self.cutoff = Found(point.weights, incentive, policy, cost), cost * (1 - _GAP)
+            if self.nodes > 1 or (self.root < 0).any():
+                self.system.limit_cost(cost)
+        return True
+
+    def _complete(self, policy: Ints) -> None:
+        """Look for an incumbent: pay for `policy` wherever it matters, plan again for that incentive, and repeat."""
+        for _ in range(5):
+            choice = np.where(self._relevant(policy), policy, self.root)
+            if (key := hash(choice.tobytes())) in self._tried:
+                return
+            if len(self._tried) < 100_000:
+                self._tried.add(key)
+            margins, options = self._terms(choice)
+            point = self.relax(choice, margins, **options)
+            if point is None or not self._keep(point):
+                return
+            # The LP stops on ties between allowed actions; going a little further picks their other side.
+            beyond = self.problem.rewards.table(point.weights, point.incentive * (1 - 1e-4))
+            policy = self.mdp.solve_within(beyond, self.allowed).policy
