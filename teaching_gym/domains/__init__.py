@@ -20,6 +20,7 @@ __all__ = ["DOMAINS", "build", "generate", "grid_mdp", "maze_mdp", "parse_option
 
 DOMAINS: dict[str, Callable[..., Scenario]] = {
     "child-walk": child.child_walk,
+    "child-walk-value": child.child_walk_value,
     "thesis-expert": child.thesis_expert,
     "thesis-expert-tight": child.thesis_expert_tight,
     "thesis-value": child.thesis_value,

@@ -35,6 +35,11 @@ def child_walk() -> Scenario:
     return Scenario(_problem(ROUTE, 3.0, UniformPrior(CHILD - 2, CHILD + 2)))
 
 
+def child_walk_value() -> Scenario:
+    """The same children, with the parents' value as the goal."""
+    return Scenario(_problem(PrincipalValue(PARENTS), 3.0, UniformPrior(CHILD - 2, CHILD + 2)))
+
+
 def child_at_home() -> Scenario:
     """The thesis's Example 1, where home pays 3 at every step. Teach the route home through the park."""
     return Scenario(_problem(ROUTE, 3.0, UniformPrior(-30, 30), ends=False), _reward(-1, 1, 3))

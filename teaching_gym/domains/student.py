@@ -1,4 +1,4 @@
-"""The student who hurries to the playground (Zhang 2007, Example 5). The thesis gives the story; the numbers are ours."""
+"""The student who hurries to the playground (Zhang 2007, Example 5). The story is the thesis's, the numbers ours."""
 
 import numpy as np
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from teaching_gym.checks import Floats, Ints, count
+from teaching_gym.checks import Floats, Ints, count, number
 from teaching_gym.names import unknown
-from teaching_gym.problem import Problem
+from teaching_gym.problem import Problem, Target
 from teaching_gym.seeding import Keys, Stream, generator
 from teaching_gym.solvers import can_teach, score_offer
 
@@ -17,13 +17,18 @@ _MOST_KEPT = 50_000_000  # numbers in the table of levels
 class Population:
     """The learners that an env can meet: fresh draws, or `num_levels` numbered ones from `start_level` on.
 
-    A level's weights depend on its number, the problem and `draw`, and on no seed.
+    A level's weights depend on its number, the problem, `draw` and `min_cost`, and on no seed.
     """
 
-    def __init__(self, problem: Problem, draw: str, num_levels: int | None, start_level: int) -> None:
+    def __init__(self, problem: Problem, draw: str, min_cost: float, num_levels: int | None, start_level: int) -> None:
         if draw not in DRAWS:
             raise unknown("draw", draw, DRAWS)
+        if number(min_cost, "min_cost", least=0) >= 1 or (
+            min_cost and not (draw == "teachable" and isinstance(problem.goal, Target))
+        ):
+            raise ValueError("min_cost is a share of the budget below 1, for a target goal with draw='teachable'")
         self.problem, self.draw = problem, draw
+        self._cheap = problem.replace(budget=min_cost * problem.budget, margin=problem.margin) if min_cost else None
         self.num_levels = None if num_levels is None else count(num_levels, "num_levels")
         self.start_level = count(start_level, "start_level", least=0)
         if (self.num_levels or 0) * problem.n_weights > _MOST_KEPT:
@@ -54,7 +59,9 @@ class Population:
                 return weights
             if score_offer(problem, weights, problem.incentives.zero())[1].success[0]:
                 met += 1
-            elif can_teach(problem, weights) == (self.draw == "teachable"):
+            elif can_teach(problem, weights) == (self.draw == "teachable") and not (
+                self._cheap and can_teach(self._cheap, weights)
+            ):
                 return weights
         budget = "raise" if self.draw == "teachable" else "lower"
         advice = (

@@ -41,6 +41,7 @@ class PolicyTeachEnv(gym.Env[NDArray[Any], Floats]):
     - `episodes`, `horizon`, `starts`: how many trajectories a round (20), how long (10), and whether they begin at
       the MDP's "start" or "anywhere".
     - `draw`: "teachable", "unteachable" or "any": which learners are drawn from the prior.
+    - `min_cost`: keeps only learners whose target costs more than this share of the budget.
     - `num_levels`, `start_level`: draw among so many numbered learners. `reset(options={"level": n})` picks one.
     - `terminate_on_success`: if false, the episode goes on.
     - `render_mode`: "ansi", "rgb_array" or "human".

@@ -52,6 +52,7 @@ class Episodes:
         horizon: int = 10,
         starts: str = "start",
         draw: str = "teachable",
+        min_cost: float = 0.0,
         num_levels: int | None = None,
         start_level: int = 0,
         terminate_on_success: bool = True,
@@ -68,7 +69,7 @@ class Episodes:
         if self.problem.learner is None and not self._certain:
             self.problem = self.problem.replace(learner=self.learner)
         self.fixed = scenario.weights if weights is None else self.problem.read_weights(weights)
-        self.population = Population(self.problem, draw, num_levels, start_level)
+        self.population = Population(self.problem, draw, min_cost, num_levels, start_level)
         self.terminate_on_success = terminate_on_success
         self._trajectories = (episodes, horizon) if observe == "trajectories" else None
         self._firsts = mdp.start if starts == "start" else mdp.anywhere

@@ -1,0 +1,117 @@
+"""Maximises a sum of log Φ over a box with a few linear limits, by a primal-dual interior-point method."""
+
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from teaching_agents.beliefs.ep import probit
+from teaching_gym.checks import Floats
+from teaching_gym.compiled import kernel
+
+_STEPS = 100
+
+
+class Slopes(Protocol):
+    """A linear map H from m variables to n scores."""
+
+    def apply(self, y: Floats) -> Floats:
+        """Return H y."""
+
+    def adjoint(self, v: Floats) -> Floats:
+        """Return Hᵀ v."""
+
+    def solve(self, curvature: Floats, diagonal: Floats, right: Floats) -> Floats:
+        """Solve (Hᵀ diag(curvature) H + diag(diagonal)) X = right, for (m, k) right-hand sides."""
+
+
+class DenseSlopes:
+    """`Slopes` held as an (n, m) array."""
+
+    def __init__(self, matrix: Floats) -> None:
+        self.matrix = matrix
+
+    def apply(self, y: Floats) -> Floats:
+        return self.matrix @ y
+
+    def adjoint(self, v: Floats) -> Floats:
+        return v @ self.matrix
+
+    def solve(self, curvature: Floats, diagonal: Floats, right: Floats) -> Floats:
+        hessian = blas.dsyrk(1.0, (self.matrix * np.sqrt(curvature)[:, None]).T, lower=1)
+        hessian.flat[:: len(diagonal) + 1] = hessian.diagonal() * (1 + 1e-13) + diagonal
+        return lapack.dposv(hessian, right, lower=1, overwrite_a=1)[1]
+
+
+def maximise(
+    slopes: Slopes, offsets: Floats, limits: Floats, penalty: Floats, gap: float = 1e-4
+) -> tuple[Floats, float]:
+    """Maximise Σ log Φ(H y + offsets) − penalty · y over 0 ≤ y ≤ 1 and limits · y ≤ 1; return y and the sum.
+
+    `limits` is (k, m) and not negative. The answer is within `gap` of the optimum, relative to 1 + |sum|.
+    """
+    m = len(penalty)
+    y = np.full(m, 0.5 / max(1.0, limits.sum(axis=1).max()))
+    scores, pull, curvature = slopes.apply(y) + offsets, np.empty(len(offsets)), np.empty(len(offsets))
+    value = _derivatives(scores, pull, curvature)
+    slack = np.concatenate([y, 1 - y, 1 - limits @ y])
+    dual, length = (1 - value) / len(slack) / slack, 0.0
+    right = np.empty((m, 1 + len(limits)), order="F")
+    right[:, 1:] = limits.T
+    for _ in range(_STEPS):
+        duality = slack @ dual
+        if duality < gap * (1 - value) and length > 0.5:
+            break
+        barrier = max(duality, 0.1 * gap * (1 - value)) / len(slack) * max(0.1, (1 - length) ** 2)
+        force, stiffness = barrier / slack, dual / slack
+        right[:, 0] = slopes.adjoint(pull) - penalty + force[:m] - force[m : 2 * m] - force[2 * m :] @ limits
+        solved = slopes.solve(curvature, stiffness[:m] + stiffness[m : 2 * m], right)
+        through = limits @ solved  # the limits' rows join the Newton system by Woodbury's identity
+        step = (
+            solved[:, 0]
+            - solved[:, 1:] @ lapack.dposv(through[:, 1:] + np.diag(1 / stiffness[2 * m :]), through[:, 0])[1]
+        )
+        change = np.concatenate([step, -step, -(limits @ step)])
+        length = _advance(scores, slopes.apply(step), slack, change, dual, barrier, penalty @ step, value)
+        value = _derivatives(scores, pull, curvature)
+        if length == 0.0:
+            break
+    # A variable whose bound pushes harder than it is far is at that bound.
+    y = slack[:m]
+    return np.where((y < 1e-4) & (y * (1 - value) * 1e-2 < dual[:m] * y.max() * 1e-4), 0.0, y), value
+
+
+@kernel
+def _derivatives(scores: Floats, pull: Floats, curvature: Floats) -> float:
+    value = 0.0
+    for i in range(scores.size):
+        term, pull[i], curvature[i] = probit(scores[i])
+        value += term
+    return value
+
+
+@kernel
+def _advance(
+    scores: Floats, rise: Floats, slack: Floats, change: Floats, dual: Floats, barrier: float, toll: float, value: float
+) -> float:
+    """Move along the step while the barrier function gains; return the length taken, or 0 if none gains."""
+    length = 1.0
+    for j in range(slack.size):
+        if change[j] < 0.0:
+            length = min(length, -0.99 * slack[j] / change[j])
+    for _ in range(40):
+        gain = -value - length * toll
+        for i in range(scores.size):
+            gain += probit(scores[i] + length * rise[i])[0]
+        for j in range(slack.size):
+            gain += barrier * np.log1p(length * change[j] / slack[j])
+        if gain >= 0.0:
+            for i in range(scores.size):
+                scores[i] += length * rise[i]
+            for j in range(slack.size):
+                aim = (barrier - dual[j] * change[j]) / slack[j]
+                slack[j] += length * change[j]
+                dual[j] = max(dual[j] + length * (aim - dual[j]), 0.01 * dual[j], 1e-3 * barrier / slack[j])
+            return length
+        length *= 0.5
+    return 0.0
