@@ -17,7 +17,8 @@ class Evidence:
     """An incentive and the response to it.
 
     Attributes:
-        policy: (S,) canonical actions, −1 where unseen, if the observation shows choices without noise; else None.
+        modes: (S,), the canonical action seen most often in each state, or −1.
+        policy: the same, if the observation shows choices without noise; else None.
         success: whether the goal was met; None if that cannot be told.
         value: the principal's value of the behaviour, estimated if not `exact`; None for a target.
         exact: whether the observation shows all that the learner does from the start.
@@ -26,6 +27,7 @@ class Evidence:
 
     incentive: Floats
     observation: Observation
+    modes: Ints
     policy: Ints | None
     success: bool | None
     value: float | None
@@ -46,7 +48,7 @@ def weigh(problem: Problem, incentive: Any, observation: Any, success: bool | No
     noisy = isinstance(seen, ActionProbabilities | VisitCounts) and not (
         isinstance(problem.learner, Optimal) and ((shares > 0).sum(axis=1) <= 1).all()
     )
-    policy = None if noisy else problem.rewards.merge(np.where(visited, modes, -1))
+    merged = problem.rewards.merge(np.where(visited, modes, -1))
     sure = visited & (not noisy or isinstance(seen, ActionProbabilities))
     exact = bool(sure[mdp.reached(np.where(sure, modes, -1))].all())
     score = problem.score(Response(modes[None], behaviour[None]), offer[None])
@@ -59,7 +61,9 @@ def weigh(problem: Problem, incentive: Any, observation: Any, success: bool | No
             success = bool(score.success[0])
     counts = problem.incentives.contains(offer) and bool(success or score.within[0])
     value = None if score.value is None else float(score.value[0])
-    return Evidence(offer, seen, policy, None if success is None else bool(success), value, exact, counts)
+    return Evidence(
+        offer, seen, merged, None if noisy else merged, None if success is None else bool(success), value, exact, counts
+    )
 
 
 def exact_learner(problem: Problem, history: Sequence[Evidence]) -> bool:

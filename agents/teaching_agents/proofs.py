@@ -1,6 +1,5 @@
 """Verdicts. Only an exhausted search over linear programs gives one; no approximation or sampler does.
 
-The weights range over all that the prior's support and the evidence allow, widened by the learner's tolerance for ties.
 Searches are limited by nodes and never by time, so the same history always gets the same answer.
 """
 
@@ -9,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from teaching_agents.beliefs.leads import model_of
-from teaching_agents.beliefs.polytope import is_whole, polytope
+from teaching_agents.beliefs.effort import plans_for
+from teaching_agents.beliefs.fitting import Beliefs
+from teaching_agents.beliefs.system import consistency, hidden_system
 from teaching_agents.evidence import Evidence, exact_learner
 from teaching_gym import Problem
 from teaching_gym.problem import Target
@@ -31,24 +31,10 @@ class Finding:
     witness: Found | None = None
 
 
-def hidden_system(problem: Problem, history: Sequence[Evidence]) -> BellmanSystem:
-    """Return the Bellman system over the weights that explain the evidence. Noisy evidence constrains nothing."""
-    model = model_of(problem)
-    system = BellmanSystem(problem, model.mean, *model.prior.support)
-    tolerance = _tie_tolerance(problem, history)
-    cuts = polytope(problem, history)
-    normals = cuts.normals / np.where(model.sd > 0, model.sd, 1.0)
-    system.cut_weights(normals, cuts.offsets - normals @ model.mean + tolerance)
-    for evidence in history:
-        if evidence.policy is not None and not is_whole(evidence):
-            system.observe(evidence.incentive, evidence.policy, tolerance)
-    return system
-
-
 def examine(problem: Problem, history: Sequence[Evidence], *, beat: float | None = None, nodes: int = 2000) -> Finding:
     """Look for weights that explain the evidence and can be taught the target, or a value above `beat`.
 
-    `beat` is by default the best value seen. Evidence from a learner that is not optimal gives a witness at most.
+    `beat` is by default the best value seen. Of a learner that is not optimal, only `inconsistent` is ever said.
     """
     system, goal = hidden_system(problem, history), problem.goal
     system.limit_cost(problem.budget * (1 + _LEEWAY))
@@ -61,19 +47,14 @@ def examine(problem: Problem, history: Sequence[Evidence], *, beat: float | None
         # Offering nothing needs no margin, so the search does not cover it: it must have been seen.
         if not any(evidence.exact and not evidence.incentive.any() for evidence in history):
             verdict = ""
-    if result.best is not None or not exact_learner(problem, history):
+    if result.best is not None:
         return Finding(witness=result.best)
-    status = _feasibility(hidden_system(problem, history))
+    status = consistency(problem, history)
     if status is LPStatus.INFEASIBLE:
         return Finding("inconsistent")
     if result.failed or status is not LPStatus.OPTIMAL:
         return Finding("numerical_error")
-    return Finding(verdict if result.complete and verdict else None)
-
-
-def inconsistent(problem: Problem, history: Sequence[Evidence]) -> bool:
-    """Whether it is proved that no weights in the prior make an optimal learner do all that was seen."""
-    return _feasibility(hidden_system(problem, history)) is LPStatus.INFEASIBLE
+    return Finding(verdict if result.complete and verdict and exact_learner(problem, history) else None)
 
 
 def least_budget(problem: Problem, history: Sequence[Evidence], *, nodes: int = 2000) -> float:
@@ -85,14 +66,14 @@ def least_budget(problem: Problem, history: Sequence[Evidence], *, nodes: int = 
     return TargetSearch(system, problem.goal).run(nodes=nodes, floor=0.0).bound
 
 
-def _feasibility(system: BellmanSystem) -> LPStatus:
-    return system.solve(np.full(system.problem.mdp.n_states, -1), np.zeros(system.problem.mdp.shape))[0]
-
-
-def _tie_tolerance(problem: Problem, history: Sequence[Evidence]) -> float:
-    """Return how far below zero a seen policy's lead can be, if the learner took near-ties for ties all the way."""
-    model, mdp = model_of(problem), problem.mdp
-    reach = np.minimum(np.maximum(-model.low, model.high), 10.0)
-    own = (np.abs(model.own) @ np.append(1.0, reach))[mdp.available.ravel()].max()
-    paid = max((np.abs(problem.rewards.payments.matrix @ evidence.incentive).max() for evidence in history), default=0)
-    return float(mdp.tie_tolerance * (own + paid) / (1 - mdp.discount) ** 2)
+def budget_range(problem: Problem, history: Sequence[Evidence], *, seed: int = 0) -> tuple[float, float]:
+    """Return `least_budget`, and an estimate of a budget that would do for 19 in 20 of the weights still believed."""
+    least, goal = least_budget(problem, history), problem.goal
+    assert isinstance(goal, Target)
+    costs = []
+    for weights in Beliefs(problem).after(history).samples(plans_for(problem, 400, 5, 40), seed):
+        system = BellmanSystem(problem, weights)
+        system.limit_cost(np.inf)
+        found = TargetSearch(system, goal).run(nodes=50).best
+        costs.append(found.loss if found else np.inf)
+    return least, max(least, float(np.quantile(costs, 0.95, method="higher")))

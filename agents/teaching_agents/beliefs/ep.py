@@ -49,6 +49,11 @@ def from_precision(precision: Floats, shift: Floats) -> Gaussian:
     raise FloatingPointError("the belief's precision is not finite")
 
 
+def unit_sites(size: int) -> Floats:
+    """Return the sites of a standard normal prior, which are where the fit of any standardised prior starts."""
+    return np.column_stack([np.ones(size), np.zeros(size)])
+
+
 def propagate(
     box: Floats,
     box_sites: Floats,

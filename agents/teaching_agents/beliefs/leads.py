@@ -15,7 +15,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
-from teaching_gym import Problem
+from teaching_gym import BetaPrior, Problem
 from teaching_gym.checks import Bools, Floats, Ints
 
 MAX_WEIGHTS = 3000
@@ -29,6 +29,8 @@ class Model:
     Attributes:
         mean, sd: of the prior, (K,).
         low, high: the prior's support in standard coordinates; ±∞ for a weight that is known.
+        box: (K, 4), the support and the Beta shape. A shape below 1, which no Gaussian fits, is taken as 1.
+        own: (S·A, 1 + K), the reward at the prior mean, and per unit of each standard coordinate.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -45,6 +47,9 @@ class Model:
             np.divide(bound - self.mean, self.sd, out=np.full(self.size, side), where=self.sd > 0)
             for bound, side in zip(prior.support, (-np.inf, np.inf), strict=True)
         )
+        shape = (prior.alpha, prior.beta) if isinstance(prior, BetaPrior) else np.ones((2, self.size))
+        self.box = np.column_stack([self.low, self.high, *np.maximum(shape, 1.0)])
+        self.holds_payments = mdp.barrier.size * problem.incentives.size <= MAX_LEAD_ENTRIES
         self.own = np.column_stack([rewards.table(self.mean).ravel(), rewards.features.matrix.toarray() * self.sd])
         self.small = mdp.barrier.size <= _DENSE_PAIRS
         self.discounted = mdp.discounted.toarray() if self.small else mdp.discounted
@@ -53,6 +58,14 @@ class Model:
     def payments(self) -> Floats:
         """The (S·A, M) payments, dense."""
         return self.rewards.payments.matrix.toarray()
+
+    def holds(self, standard: Floats) -> bool:
+        """Whether a point is within the prior's support."""
+        return bool(((self.low <= standard) & (standard <= self.high)).all())
+
+    def standard(self, weights: Floats) -> Floats:
+        """Return the standard coordinates of (..., K) weights."""
+        return (weights - self.mean) / np.where(self.sd > 0, self.sd, 1.0)
 
     def weights(self, standard: Floats) -> Floats:
         """Return the weights at (..., K) standard coordinates."""
@@ -75,6 +88,10 @@ class Cuts:
 
     normals: Floats
     offsets: Floats
+
+    def holds(self, standard: Floats) -> bool:
+        """Whether a point is in every half-space."""
+        return bool((self.normals @ standard + self.offsets >= 0).all())
 
     @classmethod
     def join(cls, size: int, parts: list["Cuts"]) -> "Cuts":

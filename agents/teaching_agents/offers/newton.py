@@ -43,14 +43,14 @@ class DenseSlopes:
         return lapack.dposv(hessian, right, lower=1, overwrite_a=1)[1]
 
 
-def maximise(
-    slopes: Slopes, offsets: Floats, limits: Floats, penalty: Floats, gap: float = 1e-4
-) -> tuple[Floats, float]:
-    """Maximise Σ log Φ(H y + offsets) − penalty · y over 0 ≤ y ≤ 1 and limits · y ≤ 1; return y and the sum.
+def maximise(slopes: Slopes, offsets: Floats, limits: Floats, penalty: Floats, gap: float = 1e-4) -> Floats:
+    """Maximise Σ log Φ(H y + offsets) − penalty · y over 0 ≤ y ≤ 1 and limits · y ≤ 1; return y.
 
     `limits` is (k, m) and not negative. The answer is within `gap` of the optimum, relative to 1 + |sum|.
     """
     m = len(penalty)
+    if not m:
+        return np.empty(0)
     y = np.full(m, 0.5 / max(1.0, limits.sum(axis=1).max()))
     scores, pull, curvature = slopes.apply(y) + offsets, np.empty(len(offsets)), np.empty(len(offsets))
     value = _derivatives(scores, pull, curvature)
@@ -78,7 +78,13 @@ def maximise(
             break
     # A variable whose bound pushes harder than it is far is at that bound.
     y = slack[:m]
-    return np.where((y < 1e-4) & (y * (1 - value) * 1e-2 < dual[:m] * y.max() * 1e-4), 0.0, y), value
+    return np.where((y < 1e-4) & (y * (1 - value) * 1e-2 < dual[:m] * y.max() * 1e-4), 0.0, y)
+
+
+def derivatives(scores: Floats) -> tuple[float, Floats]:
+    """Return Σ log Φ(scores) and its gradient."""
+    pull = np.empty(len(scores))
+    return _derivatives(scores, pull, np.empty(len(scores))), pull
 
 
 @kernel

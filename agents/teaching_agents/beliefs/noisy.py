@@ -1,0 +1,94 @@
+"""Noisy or partial evidence as Gaussian and probit factors (Zhang 2007, 5.2.3 and 5.2.4).
+
+The learner's log-odds are η times its Q-value differences. Around a guess at the weights and at log η they are linear,
+so a fit alternates between linearising here and expectation propagation. The last coordinate is log η, standardised.
+
+As a function of the log-odds, the likelihood of counts n is the density of log Gamma(n) variables, up to a common
+level. So each action that was seen gives a near-Gaussian factor, and each that was not a soft half-space. A single
+action without counts gives soft half-spaces alone: it is never trusted outright.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import digamma, zeta
+
+from teaching_agents.beliefs.leads import Cuts, Leads, Model
+from teaching_agents.evidence import Evidence
+from teaching_gym import ActionProbabilities, Problem, QLearning, Softmax, VisitCounts
+from teaching_gym.checks import Floats, Ints
+
+_EXACT = 1e6  # action probabilities count as this many visits to each state
+_GUMBEL_VARIANCE = np.pi**2 / 6
+_ETA_SPREAD = 1.5  # the prior deviation of log η, where η is not given
+
+
+@dataclass(frozen=True)
+class Greediness:
+    """The prior of η: log-normal with this `median` and `spread`, which is zero if η is known."""
+
+    median: float
+    spread: float
+
+    @classmethod
+    def of(cls, problem: Problem, model: Model, counted: bool) -> "Greediness":
+        """Take the assumed learner's η, or else a wide guess from the size of the rewards."""
+        if isinstance(problem.learner, Softmax) and counted:
+            return cls(problem.learner.eta, 0.0)
+        spread = np.sqrt((model.own[:, 1:] ** 2).sum(axis=1)).mean() or problem.budget or 1.0
+        return cls((3.0 if counted else 20.0) / spread, _ETA_SPREAD)
+
+    def at(self, standard: float) -> float:
+        """Return η at a standard coordinate."""
+        return float(self.median * np.exp(self.spread * standard))
+
+
+def counts_of(problem: Problem, evidence: Evidence) -> Floats | None:
+    """Return the (S, A) counts of evidence that is read as a softmax learner's, or None."""
+    seen = evidence.observation
+    if evidence.policy is not None or isinstance(problem.learner, QLearning):
+        return None
+    if isinstance(seen, ActionProbabilities):
+        counts = seen.probabilities * _EXACT
+        return np.where(counts >= 1, counts, 0.0)
+    assert isinstance(seen, VisitCounts)
+    return seen.counts
+
+
+class Factors:
+    """The factors of one round. Their number and order do not depend on the guess, so their sites can be kept."""
+
+    def __init__(self, problem: Problem, model: Model, evidence: Evidence) -> None:
+        mdp = problem.mdp
+        self.model, self.paid = model, problem.rewards.payments.matrix @ evidence.incentive
+        counts = counts_of(problem, evidence)
+        self.counted = counts is not None
+        self.modes = evidence.modes
+        seen = mdp.one_hot(self.modes) if counts is None else counts > 0
+        visited = seen.any(axis=1, keepdims=True)
+        self._over = (mdp.available if self.counted else problem.rewards.distinct) & visited
+        self._unseen = self._over & ~seen
+        self._seen = seen & (seen.sum(axis=1, keepdims=True) > 1)
+        self.allowed = np.where(visited, mdp.one_hot(self.modes), mdp.available)
+
+        visits = np.where(seen, 1.0 if counts is None else counts, 1.0)
+        self._logs, self._precisions = digamma(visits), seen / zeta(2, visits)
+        total = np.maximum(self._precisions.sum(axis=1), 1e-300)
+        self._shares = self._precisions / total[:, None]
+        self.noise = np.sqrt(_GUMBEL_VARIANCE + 1 / total)[np.nonzero(self._unseen)[0]]
+        self._leads: Leads | None = None
+
+    def linearise(self, policy: Ints, guess: Floats, greediness: Greediness) -> tuple[Cuts, Cuts]:
+        """Return the soft cuts, whose deviations are `noise`, and residuals that are each standard normal."""
+        if self._leads is None or (self._leads.policy != policy).any():
+            self._leads = Leads(self.model, policy, self._over)
+            self._constant = self._leads.constant + self._leads.of(self.paid)
+        leads, eta = self._leads, greediness.at(guess[-1])
+        slope = greediness.spread * (self._constant + leads.by_weight @ guess[:-1])
+        odds = np.zeros((self._over.size, len(guess) + 1))  # by weight, by log η, and the constant
+        odds[leads.pairs] = -eta * np.column_stack([leads.by_weight, slope, self._constant - slope * guess[-1]])
+        odds = odds.reshape(*self._over.shape, -1)
+        odds[:, :, -1] -= self._logs  # for an unseen action this adds Euler's constant, the mean of its Gumbel noise
+        excess = odds - np.einsum("sa,sak->sk", self._shares, odds)[:, None]
+        cuts, residuals = -excess[self._unseen], excess[self._seen] * np.sqrt(self._precisions[self._seen])[:, None]
+        return Cuts(cuts[:, :-1], cuts[:, -1]), Cuts(residuals[:, :-1], residuals[:, -1])

@@ -1,0 +1,119 @@
+"""The default principal: a Gaussian belief, offers that are likely to work and to tell, and verdicts by proof."""
+
+import numpy as np
+
+from teaching_agents.offers.courses import Course
+from teaching_agents.offers.gaussian_rule import Aim, aim
+from teaching_agents.offers.improve import improve
+from teaching_agents.offers.joint import joint_polytope
+from teaching_agents.offers.probe import probe
+from teaching_agents.offers.simulation import Panel
+from teaching_agents.principals.base import Status
+from teaching_agents.principals.believer import Believer
+from teaching_gym import Problem
+from teaching_gym.checks import Floats, count, number
+from teaching_gym.problem import Target, Value
+from teaching_gym.solvers.bellman import BellmanSystem
+from teaching_gym.solvers.search import Found
+from teaching_gym.solvers.target_search import TargetSearch
+
+_DOUBT = -1.5  # headroom below which a proof is looked for
+_CLOSE = 1.04  # lowering ends within this factor of the least cost
+_PROBES = 10
+
+
+class Bayesian(Believer):
+    """Teaches from policies, whole or partial, from action probabilities and from visit counts.
+
+    Args:
+        lower: once a target is met, go on until the cost is within 4% of the least.
+        identify: once a target is met, spend so many rounds (10 if true) on offers that reveal the weights.
+        boldness: 1 is the plain Gaussian rule. By default it is higher while success is unlikely.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        seed: int | None = None,
+        lower: bool = False,
+        identify: int = 0,
+        boldness: float | None = None,
+    ) -> None:
+        super().__init__(problem, seed=seed)
+        self.lower = bool(lower)
+        self.identify = _PROBES * identify if isinstance(identify, bool) else count(identify, "identify", least=0)
+        self.boldness = None if boldness is None else number(boldness, "boldness", least=0, strict=True)
+        self.persists = self.lower or self.identify > 0
+        if self.persists and not isinstance(problem.goal, Target):
+            raise ValueError("`lower` and `identify` go on after a target is met, so they need a target goal")
+
+    def decide(self) -> Floats | Status:
+        goal = self.problem.goal
+        if isinstance(goal, Value):
+            return self._improve(goal)
+        if self.best is None:
+            return self._teach(goal, self.problem)
+        since = (
+            len(self.history)
+            - 1
+            - next(i for i, evidence in enumerate(self.history) if evidence.success and evidence.counts)
+        )
+        if since < self.identify:
+            return probe(self.problem, self.belief, self.rng())
+        return self._lower(goal, self.problem.incentives.cost(self.best.incentive)) if self.lower else Status.TAUGHT
+
+    @property
+    def _provable(self) -> bool:
+        return self.exact and self.belief is not None and self._beliefs.explained
+
+    def _aim(self, goal: Target, budget: float) -> Aim:
+        return aim(self.problem, self.belief, goal.options, boldness=self.boldness or 1.6, budget=budget)
+
+    def _teach(self, goal: Target, problem: Problem) -> Floats | Status:
+        """Teach the target within the budget of `problem`, which may be lower than the real one."""
+        offer = self._aim(goal, problem.budget)
+        repeats = any(
+            np.abs(offer.incentive - seen.incentive).max() <= problem.margin / 3 + 1e-6 * np.abs(seen.incentive).max()
+            for seen in self.history
+        )
+        if not self._provable or (offer.headroom > _DOUBT and not repeats):
+            return offer.incentive
+        finding = self.examine(problem)
+        if finding.verdict in (Status.UNTEACHABLE, Status.NUMERICAL_ERROR):
+            return Status(finding.verdict)
+        if finding.witness is None:
+            return Status.STOPPED if repeats else offer.incentive
+        return self._cut(problem, finding.witness)
+
+    def _cut(self, problem: Problem, witness: Found) -> Floats:
+        """Return an offer that works or rules out many of the weights that could still be taught."""
+        joint = joint_polytope(problem, self.belief, Course.of(problem, witness.policy, self.value))
+        if joint is not None and self.belief.cuts is not None:
+            offer = joint.incentive(joint.centre)
+            if Panel(problem, joint.weights(joint.centre[None])).score(offer).success[0]:
+                return offer
+        return witness.incentive
+
+    def _lower(self, goal: Target, cost: float) -> Floats | Status:
+        """Try for a little over what the believed learner costs, until nothing much below `cost` can work."""
+        problem, ceiling = self.problem, cost / _CLOSE
+        if cost == 0 or (not self._provable and self._aim(goal, ceiling).headroom < _DOUBT):
+            return Status.TAUGHT
+        system = BellmanSystem(problem, self.belief.mean)
+        cheapest = TargetSearch(system, goal).run(nodes=100).best
+        budget = min(ceiling, 1.02 * cheapest.loss if cheapest and cheapest.loss > 0 else ceiling)
+        decision = self._teach(goal, problem.replace(budget=budget, margin=problem.margin))
+        return Status.TAUGHT if isinstance(decision, Status) else decision
+
+    def _improve(self, goal: Value) -> Floats | Status:
+        problem = self.problem
+        if not any(not evidence.incentive.any() for evidence in self.history):
+            return problem.incentives.zero()  # every improvement is measured against it
+        witness = None
+        if self._provable:
+            finding = self.examine(problem)
+            if finding.verdict in (Status.OPTIMAL, Status.NUMERICAL_ERROR):
+                return Status(finding.verdict)
+            witness = finding.witness
+        return improve(problem, goal, self.belief, self.value, witness, self.rng())
