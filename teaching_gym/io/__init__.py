@@ -1,0 +1,1 @@
+"""Files: tables, logs, incentives, observed policies and problem files."""

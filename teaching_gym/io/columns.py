@@ -1,0 +1,166 @@
+"""A table once it is read: its cells as names or numbers, and errors that give the file and the row.
+
+A column is held as its distinct cells and a code for each row, so that a name is cleaned and looked up once however
+often it occurs.
+"""
+
+import contextlib
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+
+from teaching_gym.checks import Bools, Floats, Ints
+from teaching_gym.io.cells import readings
+from teaching_gym.names import Names, unknown
+
+
+@dataclass(frozen=True)
+class Column:
+    """Row i holds `values[codes[i]]`. The values are distinct, and None stands for an empty cell."""
+
+    values: Sequence[str | None]
+    codes: Ints
+
+    def __getitem__(self, index: int) -> str | None:
+        return self.values[self.codes[index]]
+
+    @property
+    def filled(self) -> Bools:
+        """Which rows hold something."""
+        return np.array([value is not None for value in self.values], bool)[self.codes]
+
+    def distinct(self) -> list[str]:
+        """Return what the rows hold, in order of first appearance."""
+        codes, firsts = np.unique(self.codes, return_index=True)
+        return [value for code in codes[firsts.argsort()].tolist() if (value := self.values[code]) is not None]
+
+    def join(self, separator: str, other: "Column") -> "Column":
+        """Return the column of both cells around `separator`, or of the one that is filled."""
+        pairs, codes = np.unique(self.codes * len(other.values) + other.codes, return_inverse=True)
+        cells = [(self.values[i], other.values[j]) for i, j in zip(*divmod(pairs, len(other.values)), strict=True)]
+        return merged([b if a is None else a if b is None else a + separator + b for a, b in cells], codes)
+
+
+@dataclass(frozen=True)
+class Table:
+    """The wanted columns of a file. `"name" in table` says whether an optional one is there.
+
+    Attributes:
+        rows: the number in the file of each row.
+        titles: the row number and cells, by column, of what stood above the header.
+    """
+
+    path: str
+    columns: dict[str, Column]
+    rows: Ints
+    delimiter: str = ","
+    titles: Sequence[tuple[int, dict[str, str]]] = ()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.columns
+
+    def __getitem__(self, column: str) -> Column:
+        """Return a column; one that is not there is empty."""
+        return self.columns.get(column) or Column([None], np.zeros(len(self), np.int64))
+
+    def take(self, which: Ints | Bools) -> "Table":
+        """Return some of the rows, or all in another order."""
+        columns = {name: Column(column.values, column.codes[which]) for name, column in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[which])
+
+    def having(self, name: str, column: Column) -> "Table":
+        """Return the table with a column added or replaced."""
+        return replace(self, columns=self.columns | {name: column})
+
+    def error(self, index: int, cause: object) -> ValueError:
+        """Return the error for a row."""
+        return ValueError(f"{self.path}, row {self.rows[index]}: {cause}")
+
+    def refuse(self, bad: Bools, cause: Callable[[int], object]) -> None:
+        """Raise for the file's first `bad` row, if there is one. `cause` is given that row's index."""
+        if bad.any():
+            index = int(np.flatnonzero(bad)[self.rows[bad].argmin()])
+            raise self.error(index, cause(index))
+
+    def refuse_repeats(self, keys: Ints, describe: Callable[[int], str]) -> None:
+        """Raise if two rows have the same key."""
+        _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+        first = firsts[groups]
+        self.refuse(
+            first != np.arange(len(self)), lambda i: f"{describe(i)} is listed twice, also in row {self.rows[first[i]]}"
+        )
+
+    def filled(self, column: str) -> Column:
+        """Return a column that must have no empty cell."""
+        self.refuse(~self[column].filled, lambda _: f"{column} is empty")
+        return self[column]
+
+    def texts(self, column: str) -> list[str]:
+        """Return each row's text."""
+        cells = self.filled(column)
+        return [str(cells.values[code]) for code in cells.codes.tolist()]
+
+    def find(self, column: str, names: Names, *, blank: bool = False) -> Ints:
+        """Return each row's index in `names`; if `blank`, −1 for an empty cell."""
+        cells = self[column] if blank else self.filled(column)
+        for row, title in self.titles:
+            if title.get(column) in names.positions and all(title.values()) and len(title) > 1:
+                raise ValueError(f"{self.path}, row {row}: this looks like data, but it is above the header")
+        found = [-1 if value is None else names.positions.get(value, -2) for value in cells.values]
+        if -2 in found:  # an accent may be a letter's own, or a mark after it
+            composed = {unicodedata.normalize("NFC", name): index for index, name in enumerate(names)}
+            found = [
+                composed.get(unicodedata.normalize("NFC", str(value)), -2) if index == -2 else index
+                for value, index in zip(cells.values, found, strict=True)
+            ]
+        indices = np.array(found, np.int64)[cells.codes]
+        self.refuse(indices == -2, lambda i: unknown(names.kind, cells[i], names))
+        return indices
+
+    def numbers(self, column: str, *, blank: float | None = None, infinite: bool = False) -> Floats:
+        """Return each row's number. An empty cell is an error, unless `blank` says what it stands for."""
+        cells = self.filled(column) if blank is None else self[column]
+        values = self._parse(column, ["0" if value is None else value for value in cells.values])[cells.codes]
+        self.refuse(np.isnan(values), lambda i: f"{column} {cells[i]!r} is not a number")
+        self.refuse(np.isinf(values) & (not infinite), lambda i: f"{column} {cells[i]!r} is not finite")
+        return values if blank is None else np.where(cells.filled, values, blank)
+
+    def _parse(self, column: str, texts: list[str]) -> Floats:
+        """Return the value of each text, or NaN. The column's other cells settle what 1,234 or 1.234 means."""
+        with contextlib.suppress(ValueError):
+            pointed = self.delimiter == ";"  # where a point may group thousands
+            plain = [text.replace(",", ".") for text in texts] if pointed else texts
+            whole = "".join(texts)
+            if "_" not in whole and not (pointed and "." in whole):
+                return np.fromiter(map(float, plain), np.float64, len(plain))
+        options = [readings(text) for text in texts]
+        marks = {mark for option in options if len(option) == 1 for mark in option}
+        if not marks and self.delimiter != ";" and not any("," in text for text in texts):
+            marks = {"."}
+        if len(marks) == 1:
+            options = [{mark: option[mark]} if option else {} for mark in marks for option in options]
+        cells = self[column]
+        self.refuse(
+            np.array([len(set(option.values())) > 1 for option in options], bool)[cells.codes],
+            lambda i: (
+                f"{column} {cells[i]!r} could be {' or '.join(f'{x:g}' for x in options[cells.codes[i]].values())}; "
+                "write it without a thousands separator, or with a fourth decimal"
+            ),
+        )
+        return np.array([next(iter(option.values()), np.nan) for option in options])
+
+
+def merged(values: list[str | None], codes: Ints) -> Column:
+    """Return the column in which equal `values` share a code."""
+    if len(set(values)) == len(values):
+        return Column(values, codes)
+    index: defaultdict[str | None, int] = defaultdict(count().__next__)
+    renumbered = np.array([index[value] for value in values], np.int64)
+    return Column(list(index), renumbered[codes])

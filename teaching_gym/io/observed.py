@@ -1,0 +1,78 @@
+"""Reads what a learner did: a whole or partial policy, a table of counts or probabilities, or a log."""
+
+import numpy as np
+
+from teaching_gym.checks import Ints
+from teaching_gym.io.logs import LOG_COLUMNS, parse_log
+from teaching_gym.io.places import for_learner, read_pairs, round_labels
+from teaching_gym.io.tables import FilePath, Table, read_table
+from teaching_gym.mdp import MDP
+from teaching_gym.mdp.transitions import sums_to_one
+from teaching_gym.observations import ActionProbabilities, Observation, VisitCounts
+from teaching_gym.problem import Problem
+
+
+def read_policy(path: FilePath, mdp: MDP, *, learner: str | None = None) -> Ints:
+    """Return the (S,) policy in the columns `state` and `action`, with −1 where a state or its action is left out."""
+    return _policy(for_learner(read_table(path, ["state", "action"], ["learner"]), mdp.states, ["state"], learner), mdp)
+
+
+def read_observations(path: FilePath, problem: Problem, *, learner: str | None = None) -> dict[str | None, Observation]:
+    """Return what was seen in each round. Without a `round` column, the one key is None.
+
+    The columns say what the file is. With `count` or `probability` it is a table of those; else with `episode`, `step`
+    or `next_state` a log; else a policy.
+    """
+    mdp, table = problem.mdp, read_table(path, ["state"], [*LOG_COLUMNS, "count", "probability"])
+    summed = "count" in table or "probability" in table
+    if not summed and any(column in table for column in ("episode", "step", "next_state")):
+        log = parse_log(table, problem, learner=learner)
+        return {label: part.counts for label, part in log.by_round().items()} or {None: log.counts}
+    if "action" not in table:
+        raise ValueError(f"{path}: no column named action")
+    table = for_learner(table, mdp.states, ["state"], learner)
+    read = _counts if "count" in table else _probabilities if summed else _policy
+    if "round" not in table or not len(table):
+        return {None: read(table, mdp)}
+    labels, index = round_labels(table)
+    return {label: read(table.take(index == number), mdp) for number, label in enumerate(labels)}
+
+
+def _policy(table: Table, mdp: MDP) -> Ints:
+    states, actions = read_pairs(table, mdp, blank=True)
+    if not (actions >= 0).any():
+        raise ValueError(f"{table.path}: no row shows an action")
+    table.refuse_repeats(
+        states, lambda i: f"a policy has one row a state (a log needs an episode column), but {mdp.states[states[i]]!r}"
+    )
+    policy = np.full(mdp.n_states, -1)
+    policy[states] = actions
+    return policy
+
+
+def _totals(table: Table, mdp: MDP, column: str) -> np.ndarray:
+    amounts = table.numbers(column)
+    table.refuse(amounts < 0, lambda i: f"{column} {amounts[i]:g} is negative")
+    table.find("state", mdp.states)
+    states, actions = read_pairs(table.take(amounts > 0), mdp)
+    if not len(states):
+        raise ValueError(f"{table.path}: no row shows an action")
+    return np.bincount(states * mdp.n_actions + actions, amounts[amounts > 0], mdp.barrier.size).reshape(mdp.shape)
+
+
+def _counts(table: Table, mdp: MDP) -> VisitCounts:
+    return VisitCounts(_totals(table, mdp, "count"))
+
+
+def _probabilities(table: Table, mdp: MDP) -> ActionProbabilities:
+    chances, states = _totals(table, mdp, "probability"), table.find("state", mdp.states)
+    forced = ~chances.any(axis=1) & (mdp.available.sum(axis=1) == 1)
+    chances[forced] = mdp.available[forced]
+    sums = chances.sum(axis=1)
+    wrong = ~sums_to_one(sums, mdp.n_actions)
+    table.refuse(
+        wrong[states], lambda i: f"the probabilities of {table['state'][i]!r} sum to {sums[states[i]]:g}, not 1"
+    )
+    if wrong.any():
+        raise ValueError(f"{table.path}: state {mdp.states[wrong.argmax()]!r} is missing; probabilities need them all")
+    return ActionProbabilities(chances)

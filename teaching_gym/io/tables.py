@@ -1,0 +1,152 @@
+"""The one table reader, and the one CSV writer. Rows are numbered as a spreadsheet numbers them."""
+
+import contextlib
+import csv
+import difflib
+import io
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
+from operator import itemgetter
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from teaching_gym.checks import Ints
+from teaching_gym.io.atomic import write_atomically
+from teaching_gym.io.cells import protect, unprotect
+from teaching_gym.io.columns import Column, Table, merged
+from teaching_gym.io.text import read_text
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+_DELIMITERS = ",;\t|"
+_MOST_TITLE_ROWS = 50
+_CHUNK = 512  # rows; few enough to be gone before the garbage collector looks at them twice
+
+
+def read_table(path: FilePath, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+    """Read the named columns of a CSV file, as people save it. Any fault is a ValueError with the file and the row.
+
+    An entry of `required` such as "lever|state" asks for at least one of those columns.
+    """
+    stream = io.StringIO(read_text(path), newline="")
+    choices = [entry.split("|") for entry in required]
+    wanted = [*(name for choice in choices for name in choice), *optional]
+    delimiter, above, header = _find_header(path, stream, choices)
+    first = len(above) + 2
+    places = _place_columns(f"{path}, row {first - 1}", header, wanted)
+    seen: dict[str, defaultdict[str, int]] = {name: defaultdict(count().__next__) for name in places}
+    codes: dict[str, list[int]] = {name: [] for name in places}
+    for chunk in _chunks(path, _reader(stream, delimiter, strict=True), first, header):
+        for name, place in places.items():
+            codes[name] += map(seen[name].__getitem__, map(itemgetter(place), chunk))
+    columns = {name: _cleaned(seen[name], np.array(codes.pop(name), np.int64)) for name in places}
+    filled = np.any([column.filled for column in columns.values()], axis=0)
+    titles = [
+        (row, {name: cells[place].strip() for name, place in places.items()})
+        for row, cells in enumerate(above, 1)
+        if len(cells) >= len(header)
+    ]
+    return Table(str(path), columns, first + np.arange(len(filled)), delimiter, titles).take(filled)
+
+
+def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Return CSV text. Numbers keep every digit, None is an empty cell, and no text can run as a formula."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(protect, header))
+    writer.writerows([protect(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    return text.getvalue()
+
+
+def encode_table(text: str) -> bytes:
+    """Return a table's bytes. Excel reads accents rightly only after a byte-order mark, which ASCII does not need."""
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+
+
+def write_table(path: FilePath, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a CSV file atomically, as `format_table` gives it."""
+    write_atomically(path, encode_table(format_table(header, rows)))
+
+
+def _reader(stream: io.StringIO, delimiter: str, *, strict: bool = False) -> Any:
+    return csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.casefold())
+
+
+def _find_header(
+    path: FilePath, stream: io.StringIO, choices: list[list[str]]
+) -> tuple[str, list[list[str]], list[str]]:
+    """Return the delimiter, the rows above the header and the header, and leave `stream` just after it."""
+    nearest: tuple[tuple[int, int], int, list[str]] = ((0, 0), 0, [])
+    position, best = 0, None
+    for delimiter in _DELIMITERS:
+        stream.seek(0)
+        above: list[list[str]] = []
+        with contextlib.suppress(csv.Error):  # quotes may make no sense under another delimiter than the file's
+            for row in islice(_reader(stream, delimiter), _MOST_TITLE_ROWS + 1):
+                keys = set(map(_key, row))
+                merit = (sum(any(_key(name) in keys for name in choice) for choice in choices), len(keys - {""}))
+                if merit > nearest[0] and (merit[0] or not nearest[0][0]):
+                    nearest, best, position = (merit, len(above) + 1, row), (delimiter, above.copy()), stream.tell()
+                if merit[0] == len(choices) and merit[1] > 1:
+                    break
+                above.append(row)
+    (matched, _), number, header = nearest
+    if best is None:
+        raise ValueError(f"{path}: the file is empty")
+    if matched < len(choices):
+        keys = set(map(_key, header))
+        missing = [" or ".join(choice) for choice in choices if not any(_key(name) in keys for name in choice)]
+        shown = ", ".join(repr(cell[:40]) for cell in header[:12])
+        raise ValueError(f"{path}, row {number}: no column named {', '.join(missing)}; the header holds {shown}")
+    stream.seek(position)
+    return *best, header
+
+
+def _place_columns(where: str, header: list[str], wanted: list[str]) -> dict[str, int]:
+    keys, by_key = list(map(_key, header)), {_key(name): name for name in wanted}
+    absent = [key for key in by_key if key not in keys]
+    for heading, key in zip(header, keys, strict=True):
+        if key in by_key and keys.count(key) > 1:
+            raise ValueError(f"{where}: two columns are named {by_key[key]}")
+        if key not in by_key and (near := difflib.get_close_matches(key, absent, 1, 0.8)):
+            raise ValueError(
+                f"{where}: is the column {heading!r} meant to be {by_key[near[0]]!r}? Rename it either way"
+            )
+    return {name: keys.index(key) for key, name in by_key.items() if key in keys}
+
+
+def _chunks(path: FilePath, reader: Any, first: int, header: list[str]) -> Iterator[list[list[str]]]:
+    """Yield the rows, each at least as wide as the header's last heading."""
+    width = max(place for place, heading in enumerate(header) if heading.strip()) + 1
+    while True:
+        chunk: list[list[str]] = []
+        try:
+            chunk.extend(islice(reader, _CHUNK))
+        except csv.Error as error:
+            raise ValueError(f"{path}, row {first + len(chunk)}: a quotation mark is out of place ({error})") from None
+        if not chunk:
+            return
+        if set(map(len, chunk)) != {width}:
+            for number, row in enumerate(chunk, first):
+                if "".join(row[width:]).strip():
+                    raise ValueError(
+                        f"{path}, row {number}: more cells than the header has names; "
+                        f"a cell that holds {reader.dialect.delimiter!r} needs quotation marks"
+                    )
+                row += [""] * (width - len(row))
+        if width > 2 and header in chunk:  # files joined end to end
+            chunk = [[""] * width if row == header else row for row in chunk]
+        yield chunk
+        first += len(chunk)
+
+
+def _cleaned(cells: Iterable[str], codes: Ints) -> Column:
+    return merged([unprotect(cell) if cell else None for cell in map(str.strip, cells)], codes)

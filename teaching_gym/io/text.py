@@ -1,0 +1,19 @@
+"""Reads a user's file as text."""
+
+import os
+from pathlib import Path
+
+MAX_BYTES = 256 * 2**20
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    """Return the text of a UTF-8 file, with or without a byte-order mark. Line ends stay as they are."""
+    try:
+        if (size := Path(path).stat().st_size) > MAX_BYTES:
+            raise ValueError(f"{path}: too large, at {size / 2**20:,.0f} MB; the limit is {MAX_BYTES // 2**20} MB")
+        return Path(path).read_bytes().decode("utf-8-sig")
+    except OSError as error:
+        raise ValueError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        row = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"{path}, row {row}: not UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'") from None
