@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -38,16 +37,23 @@ DOMAINS: dict[str, Callable[..., Scenario]] = {
 
 
 def parse_options(text: str) -> dict[str, Any]:
-    """Read "key=value,key=value". A value is a number or a boolean where JSON reads it as one, and otherwise text."""
+    """Read "key=value,key=value". A value is a number, true, false, none or, failing those, text."""
     options: dict[str, Any] = {}
     for item in filter(str.strip, text.split(",")):
         key, equals, value = (part.strip() for part in item.partition("="))
-        if not equals:
+        if not (key and equals):
             raise ValueError(f"the option {item!r} must have the form key=value")
-        options[key] = value
-        with contextlib.suppress(ValueError):
-            options[key] = json.loads(value)
+        if key in options:
+            raise ValueError(f"the option {key!r} is given twice")
+        options[key] = _read_value(value)
     return options
+
+
+def _read_value(text: str) -> Any:
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            return kind(text)
+    return {"true": True, "false": False, "none": None, "null": None}.get(text.lower(), text)
 
 
 def build(name: str, **options: Any) -> Scenario:

@@ -75,7 +75,7 @@ class Episodes:
         self._firsts = mdp.start if starts == "start" else mdp.anywhere
         self._probabilities = getattr(self.learner, "shows_probabilities", False)
 
-        self.action_space = IncentiveSpace(self.problem.incentives)
+        self.action_space: spaces.Space[Any] = IncentiveSpace(self.problem.incentives)
         self.observation_space: spaces.Space[Any] = spaces.MultiDiscrete(np.full(mdp.n_states, mdp.n_actions))
         if self._trajectories:
             self.observation_space = spaces.Box(0, episodes * horizon, mdp.shape, np.int64)

@@ -74,7 +74,7 @@ class PolicyTeachVectorEnv(VectorEnv):
             if len(seeds) != self.num_envs:
                 raise ValueError(f"seed must be one number, or a list of {self.num_envs}")
             super().reset(seed=seeds[0])
-            for i in which:
+            for i in which.tolist():
                 if (own := seeds[i]) is not None:
                     self.episodes.seed(i, own)
         self._restart(which, options)

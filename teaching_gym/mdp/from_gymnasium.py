@@ -40,10 +40,10 @@ def from_gymnasium(
     terminal = np.isin(np.arange(n_states), after[ends]) & ~live
     if (ends_in_live := ends & live[after]).any():
         after = np.where(ends_in_live, n_states, after)
-        states = [*(range(n_states) if states is None else states), "end"]  # type: ignore[list-item]
+        states = [*map(str, range(n_states) if states is None else states), "end"]
         start, terminal, grid, n_states = np.append(start, 0.0), np.append(terminal, True), None, n_states + 1
 
-    pair = state * n_actions + action
-    matrix = sparse.csr_array((chance, (pair, after)), shape=(n_states * n_actions, n_states))
-    reward = np.bincount(pair, chance * paid * ~terminal[state], n_states * n_actions).reshape(n_states, n_actions)
+    matrix = sparse.csr_array((chance, (state * n_actions + action, after)), shape=(n_states * n_actions, n_states))
+    reward = np.zeros((n_states, n_actions))
+    np.add.at(reward, (state, action), chance * paid * ~terminal[state])
     return MDP(matrix, discount, start=start, terminal=terminal, states=states, actions=actions, grid=grid), reward

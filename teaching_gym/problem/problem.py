@@ -112,7 +112,7 @@ class Problem:
     def replace(self, **changes: Any) -> "Problem":
         """Return a copy with some of the constructor's arguments changed. A default margin follows the budget."""
         features, payments, levers = self.rewards.features, self.rewards.payments, self.incentives
-        arguments = {
+        arguments: dict[str, Any] = {
             "mdp": self.mdp,
             "goal": self.goal,
             "budget": self.budget,
