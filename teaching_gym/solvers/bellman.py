@@ -13,11 +13,12 @@ central weights with no incentive, in a common `unit`. A lever that may be negat
 
 import weakref
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from teaching_gym.checks import Floats, Ints
+from teaching_gym.checks import Bools, Floats, Ints
 from teaching_gym.problem import Problem
 from teaching_gym.solvers.lp import TOLERANCE, LinearProgram, LPStatus
 
@@ -26,11 +27,12 @@ _CUTS_AT_ONCE = 40
 
 @dataclass(frozen=True, slots=True)
 class Point:
-    """A solution of the system: (K,) weights, an (M,) incentive and (S,) values."""
+    """A solution of the system: (K,) weights, an (M,) incentive (S,) values, and all the LP's `columns`."""
 
     weights: Floats
     incentive: Floats
     values: Floats
+    columns: Floats
 
 
 class _Shape:
@@ -80,14 +82,15 @@ class BellmanSystem:
         self.reference = mdp.solve(self.reward)
         self._gaps = (self.reference.values[:, None] - self.reference.q).ravel()[shape.pairs]
 
+        widths = np.zeros(1) if low is None or high is None else (high - low) / shape.per_weight
+        spread = np.where(np.isfinite(widths), widths, 0.0).mean()
         scale = max(
             np.abs(self.reference.values).max(), self._gaps.min(where=self._gaps > 0, initial=0), problem.margin
         )
         self.least_lead = 20 * mdp.tie_tolerance * (scale or problem.budget or 1.0)
         self.margin = max(problem.margin, self.least_lead) if self.known else problem.margin
-        self.unit = float(
-            np.clip(self._gaps.mean(), *np.multiply([1, 1e4], max(problem.margin, 100 * self.least_lead)))
-        )
+        typical = max(self._gaps.mean(), 0.1 * spread)
+        self.unit = float(np.clip(typical, *np.multiply([1, 1e4], max(problem.margin, 100 * self.least_lead))))
         self.slack = 10 * TOLERANCE * self.unit
 
         self.lp = LinearProgram()
@@ -107,7 +110,7 @@ class BellmanSystem:
             np.array([shape.prices / self._price_unit, np.zeros(shape.lever.size)]), self.lever_columns, -np.inf, np.inf
         )
         self._spend_rates = np.zeros(shape.lever.size)
-        self._pools: dict[str, tuple[Floats, Ints, Floats]] = {}
+        self._pools: dict[str, tuple[Any, Ints, Floats]] = {}
         self.limit_cost(problem.budget)
 
     def limit_cost(self, cap: float) -> None:
@@ -128,7 +131,11 @@ class BellmanSystem:
         matrix = normals * self._shape.per_weight
         sizes = np.maximum(np.abs(matrix).max(axis=1), 1e-6)
         lower = -(normals @ self.centre + offsets) / self.unit
-        self._pools["weights"] = (matrix / sizes[:, None], self.weight_columns, lower / sizes)
+        rows, lower = matrix / sizes[:, None], lower / sizes
+        if "weights" in self._pools:
+            earlier, _, bounds = self._pools["weights"]
+            rows, lower = sparse.vstack([sparse.csr_array(earlier), sparse.csr_array(rows)]), np.append(bounds, lower)
+        self._pools["weights"] = (rows, self.weight_columns, lower)
 
     def cut_values(self, floor: Floats, slopes: Floats) -> None:
         """Require V ≤ floor + slopes · |x|, lazily too. `slopes` is (S, sides), for the sides in `sides`."""
@@ -141,21 +148,42 @@ class BellmanSystem:
         """The lever and the sign of each direction in which an incentive can move."""
         return self._shape.lever, np.sign(self._shape.per_lever)
 
-    def observe(self, incentive: Floats, choice: Ints, tolerance: float) -> None:
+    def observe(self, incentive: Floats, choice: Ints, tolerance: float) -> Ints:
         """Require that the weights explain `choice` (−1 where unseen) under `incentive`, with values of its own.
 
-        Where states were not seen this is a relaxation, so it can only withhold a verdict.
+        Where states were not seen this is a relaxation, so it can only withhold a verdict. Return the new rows.
         """
         mdp, shape = self.problem.mdp, self._shape
         columns = self.lp.add_columns(np.full(mdp.n_states, -np.inf), np.full(mdp.n_states, np.inf))
         lower = ((self.problem.rewards.payments.matrix @ incentive)[shape.pairs] - self._gaps) / self.unit
         chosen = mdp.one_hot(np.where(choice < 0, self.forced, choice)).ravel()[shape.pairs]
-        self.lp.add_rows(
+        return self.lp.add_rows(
             sparse.hstack([shape.values, shape.features], format="csr"),
             np.concatenate([columns, self.weight_columns]),
             lower,
             np.where(chosen, lower + tolerance / self.unit, np.inf),
         )
+
+    def add_slacks(self, over: Bools, rows: Ints | None = None) -> Ints:
+        """Add a variable β(s) ≥ 0 for each state with pairs in `over`, and raise their margins by γβ(s).
+
+        The margins are those of `solve`, or those in the `rows` of an observation.
+        """
+        mdp, pairs = self.problem.mdp, self._shape.pairs
+        flagged = np.flatnonzero(over.ravel()[pairs])
+        owners = pairs[flagged] // mdp.n_actions
+        states, columns = np.unique(owners, return_inverse=True)
+        rows = self._rows if rows is None else rows
+        entries = sparse.csc_array((-mdp.discounts[owners], (rows[flagged], columns)), (rows[-1] + 1, states.size))
+        return self.lp.add_columns(np.zeros(states.size), np.full(states.size, np.inf), entries)
+
+    def add_distances(self) -> Ints:
+        """Add a variable α for each weight, which is at least its distance from the centre."""
+        size = self.weight_columns.size
+        columns = self.lp.add_columns(np.zeros(size), np.full(size, np.inf))
+        matrix = sparse.kron([[1, 1], [1, -1]], sparse.eye_array(size))
+        self.lp.add_rows(matrix, np.concatenate([columns, self.weight_columns]), 0.0, np.inf)
+        return columns
 
     def solve(
         self,
@@ -165,26 +193,28 @@ class BellmanSystem:
         occupancy: Floats | None = None,
         max_spend: float | None = None,
         thrifty: bool = False,
+        objective: tuple[Ints, Floats] | None = None,
         seconds: float = np.inf,
     ) -> tuple[LPStatus, Point | None]:
         """Return the cheapest point at which the learner takes `choice` (−1 for any action) with (S, A) `margins`.
 
         Given an (S, A) `occupancy`, its payments are at most `max_spend`, and are what is minimised if `thrifty`.
+        An `objective`, of columns and their costs, is minimised in place of either.
         """
         shape = self._shape
         chosen = self.problem.mdp.one_hot(choice).ravel()[shape.pairs]
         lower = (np.where(chosen, 0.0, margins.ravel()[shape.pairs]) - self._gaps) / self.unit
         self.lp.bound_rows(self._rows, lower, np.where(chosen, lower, np.inf))
-        objective = shape.prices / self._price_unit + 1e-7  # even a free lever is not pulled for nothing
+        costs = shape.prices / self._price_unit + 1e-7  # even a free lever is not pulled for nothing
         if occupancy is not None:
             rates = shape.payouts @ occupancy.ravel()
-            objective = rates if thrifty else objective
+            costs = rates if thrifty else costs
             if max_spend is not None:
                 changed = np.flatnonzero(rates != self._spend_rates)
                 self.lp.set_entries(self._spend_row, self.lever_columns[changed], rates[changed])
                 self._spend_rates = rates
         self._limit(self._spend_row, np.inf if occupancy is None or max_spend is None else max_spend)
-        return self.minimise(self.lever_columns, objective, seconds)
+        return self.minimise(*objective or (self.lever_columns, costs), seconds)
 
     def minimise(self, columns: Ints, costs: Floats, seconds: float = np.inf) -> tuple[LPStatus, Point | None]:
         """Minimise any objective over the model as it stands."""
@@ -200,7 +230,8 @@ class BellmanSystem:
             self.centre if self.known else self.centre + solution[self.weight_columns] * shape.per_weight * self.unit
         )
         incentive = np.bincount(shape.lever, moves, self.problem.incentives.size).astype(np.float64)
-        return status, Point(weights, incentive, self.reference.values + solution[self.value_columns] * self.unit)
+        values = self.reference.values + solution[self.value_columns] * self.unit
+        return status, Point(weights, incentive, values, solution)
 
     def _limit(self, row: int, most: float) -> None:
         self.lp.bound_rows(np.array([row]), np.array([-np.inf]), np.array([most / self.unit]))

@@ -38,9 +38,13 @@ class LinearProgram:
         self.n_columns = 0
         self._costs, self._lower, self._upper = np.empty(0), np.empty(0), np.empty(0)
 
-    def add_columns(self, lower: Floats, upper: Floats) -> Ints:
-        """Add variables; return their indices."""
-        self._highs.addVars(len(lower), lower, upper)
+    def add_columns(self, lower: Floats, upper: Floats, entries: sparse.csc_array | None = None) -> Ints:
+        """Add variables, with any `entries` in the rows so far; return their indices."""
+        if entries is None:
+            self._highs.addVars(len(lower), lower, upper)
+        else:
+            starts, rows = entries.indptr[:-1].astype(np.int32), entries.indices.astype(np.int32)
+            self._highs.addCols(len(lower), np.zeros(len(lower)), lower, upper, entries.nnz, starts, rows, entries.data)
         self._costs = np.append(self._costs, np.zeros(len(lower)))
         self.n_columns += len(lower)
         return np.arange(self.n_columns - len(lower), self.n_columns)

@@ -1,0 +1,105 @@
+"""The constraint set K of the thesis's algorithms, and its slack objectives (Zhang 2007, 3.2.5).
+
+R is the weights, Δ the incentive, β a state's slack (its least Q-value lead, divided by γ) and α a weight's distance
+from the prior's mean, which is |R| under the thesis's bounds ±R_max. Values are variables, so no matrix is inverted.
+"""
+
+import numpy as np
+
+from teaching_agents.beliefs.leads import Leads, model_of
+from teaching_gym import Problem, UniformPrior
+from teaching_gym.checks import Floats, Ints
+from teaching_gym.problem import Target
+from teaching_gym.solvers.bellman import BellmanSystem, Point
+
+_DEVIATIONS = 4  # R_max for a prior without bounds; the slack is unbounded without one
+
+
+class SlackProgram:
+    """Program 3.54 for a target and Program 3.63 for a value goal. `policy` was seen under `incentive`."""
+
+    def __init__(self, problem: Problem, incentive: Floats, policy: Ints) -> None:
+        self.problem, mdp = problem, problem.mdp
+        self.system = system = BellmanSystem(problem, model_of(problem).mean, *_bounds(problem))  # 3.61, 3.62
+        self._sizes = system.add_distances()  # 3.55, 3.56
+        seen = system.observe(incentive, policy, 0.0)  # 3.59
+        self._slacks = system.add_slacks(problem.rewards.distinct & ~mdp.one_hot(policy), seen)  # 3.57
+        if isinstance(problem.goal, Target):
+            self._slacks = np.append(self._slacks, system.add_slacks(problem.goal.rivals))  # 3.58
+
+    def explain(self, incentive: Floats, policy: Ints) -> None:
+        """Add (R + Δ) ∈ IRL^π, equation 3.22."""
+        model = model_of(self.problem)
+        cuts = Leads(model, policy, self.problem.rewards.distinct).cuts(incentive)
+        normals = cuts.normals / np.where(model.sd > 0, model.sd, 1.0)
+        self.system.cut_weights(normals, cuts.offsets - normals @ model.mean + self.system.least_lead)
+
+    def guess(self, penalty: float, policy: Ints | None, beat: float = -np.inf, strict: bool = True) -> Point | None:
+        """Maximise Σβ − λΣα over the R for which an admissible Δ teaches `policy`, if one is given."""
+        columns = np.append(self._slacks, self._sizes)
+        costs = np.repeat([-1.0, penalty], [self._slacks.size, self._sizes.size])  # 3.54, 3.63
+        if policy is None:
+            return self.system.solve(self.system.forced, np.zeros(self.problem.mdp.shape), objective=(columns, costs))[
+                1
+            ]
+        return _teach(self.system, policy, self.system.forced, beat, (columns, costs), strict)
+
+    def totals(self, point: Point) -> Floats:
+        """Return Σβ and Σα."""
+        return np.array([point.columns[self._slacks].sum(), point.columns[self._sizes].sum()])
+
+
+def widest_offer(problem: Problem, weights: Floats, policy: Ints, beat: float) -> Point | None:
+    """Return the Δ under which known weights take `policy` with the most slack (Program 3.67, with X fixed)."""
+    system = BellmanSystem(problem, weights)
+    slacks = system.add_slacks(problem.rewards.distinct & ~problem.mdp.one_hot(policy))  # 3.72
+    return _teach(system, policy, policy, beat, (slacks, -np.ones(slacks.size)), True)
+
+
+def phase_transition(problem: Problem, policy: Ints) -> float:
+    """Return λ₀, the penalty above which R = 0 is the best guess (4.1.2). `policy` is what the learner does unpaid.
+
+    R = 0 has to explain every policy, so the known part of the reward is left out. The best Σβ is concave and piecewise
+    linear in Σα, and λ₀ is its first slope, which the slopes of chords reach in a few steps.
+    """
+    low, high = _bounds(problem)
+    centred = problem.replace(base_reward=None, prior=UniformPrior((low - high) / 2, (high - low) / 2), max_spend=None)
+    policy, goal = centred.rewards.merge(policy), centred.goal
+    program, target = SlackProgram(centred, centred.incentives.zero(), policy), None
+    if isinstance(goal, Target):
+        target = centred.mdp.solve_within(problem.rewards.table(model_of(problem).mean), goal.options).policy
+    origin, penalty = program.guess(1e3 / (1 - problem.mdp.discount), target, strict=False), 0.0
+    while origin is not None and (point := program.guess(penalty, target, strict=False)) is not None:
+        gain, size = program.totals(point) - program.totals(origin)
+        if size <= 1e-6 or gain <= 1.001 * penalty * size:
+            break
+        penalty = float(gain / size)
+    return penalty
+
+
+def _teach(
+    system: BellmanSystem, policy: Ints, rest: Ints, beat: float, objective: tuple[Ints, Floats], strict: bool
+) -> Point | None:
+    """Optimise subject to the learner's taking `policy` wherever it bears on the goal, and `rest` elsewhere."""
+    problem, mdp, goal = system.problem, system.problem.mdp, system.problem.goal
+    limit, occupancy = problem.max_spend, None
+    if problem.counts_payments:
+        occupancy = mdp.occupancy(policy) * problem.headcount
+    if isinstance(goal, Target):
+        matters = mdp.reached(policy, goal.rivals.any(axis=1) | (problem.counts_payments & (mdp.start > 0)))
+        led = goal.rivals  # 3.60
+    else:
+        matters = mdp.reached(policy)
+        led = matters[:, None] & problem.rewards.distinct  # 3.30, 3.71
+        if goal.net and occupancy is not None:  # 3.34, 3.76
+            limit = min(float(np.vdot(occupancy, goal.table)) - beat, np.inf if limit is None else limit)
+    margins = strict * max(system.margin, 100 * system.least_lead) * led
+    choice = np.where(matters, policy, rest)
+    return system.solve(choice, margins, occupancy=occupancy, max_spend=limit, objective=objective)[1]
+
+
+def _bounds(problem: Problem) -> tuple[Floats, Floats]:
+    model = model_of(problem)
+    low, high = model.prior.support
+    reach = _DEVIATIONS * model.sd
+    return np.where(np.isfinite(low), low, model.mean - reach), np.where(np.isfinite(high), high, model.mean + reach)
