@@ -1,0 +1,1 @@
+"""Bayesian preference elicitation: the weights of a learner, from its trajectories."""

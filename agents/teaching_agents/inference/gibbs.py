@@ -1,0 +1,36 @@
+"""Algorithm 2 of Rothkopf and Dimitrakakis (2011): the hybrid Gibbs sampler.
+
+1. Draw weights from their posterior given the current sequence of latent rewards, and η from its prior.
+2. Accept them with probability min(1, L_new / L_old).
+3. Redraw the sequence from the current weights.
+
+In the paper each step pays 1 with a chance of the pair's weight, and 0 otherwise. In general, a step draws one latent
+value for each weight that its pair's reward depends on, with that weight as its mean: one end or the other of a bounded
+prior, or a normal with the prior's deviation. Only their sums matter to step 1, so the loop draws those.
+"""
+
+import numpy as np
+
+from teaching_agents.inference.data import Data
+from teaching_agents.inference.model import Model
+from teaching_agents.inference.proposals import ProposalChains
+from teaching_gym.checks import Floats
+
+
+def gibbs(model: Model, data: Data, chains: int, rng: np.random.Generator) -> ProposalChains:
+    """Return Algorithm 2's chains."""
+    trials = data.counts.sum(axis=0).ravel() @ (model.features != 0)
+    return ProposalChains(model, data, chains, rng, trials=np.rint(trials).astype(np.int64))
+
+
+def reward_sequences(model: Model, data: Data, weights: Floats, rng: np.random.Generator) -> Floats:
+    """Return step 3 for each of (N, K) `weights`: what each of the T steps paid, (N, T), incentives included."""
+    if data.pairs is None or data.groups is None:
+        raise ValueError("reward sequences need trajectories or a log; visit counts have no order")
+    touched = model.features[data.pairs].tocoo()
+    sequences = np.tile(model.known(data.incentives)[data.groups, data.pairs], (len(weights), 1))
+    for sequence, units in zip(sequences, model.units(weights), strict=True):
+        means = units[touched.col]
+        latent = rng.normal(means) if model.normal else rng.random(len(means)) < means
+        sequence += np.bincount(touched.row, touched.data * latent, len(sequence))
+    return sequences

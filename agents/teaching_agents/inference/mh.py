@@ -1,0 +1,16 @@
+"""Algorithm 1 of Rothkopf and Dimitrakakis (2011): Metropolis-Hastings with the prior as its proposal.
+
+1. Draw weights and η from their priors.
+2. Accept them with probability min(1, L_new / L_old); otherwise keep the old ones.
+"""
+
+import numpy as np
+
+from teaching_agents.inference.data import Data
+from teaching_agents.inference.model import Model
+from teaching_agents.inference.proposals import ProposalChains
+
+
+def mh(model: Model, data: Data, chains: int, rng: np.random.Generator) -> ProposalChains:
+    """Return Algorithm 1's chains."""
+    return ProposalChains(model, data, chains, rng, trials=np.zeros(model.open.size, np.int64))
