@@ -2,8 +2,9 @@
 
 import gymnasium
 
+from teaching_gym.io.dynamics import ThinDataWarning
 from teaching_gym.learners import Learner, Optimal, QLearning, Response, Softmax
-from teaching_gym.loading import load
+from teaching_gym.loading import load, save
 from teaching_gym.mdp import MDP, Grid, Plan, from_gymnasium
 from teaching_gym.observations import ActionProbabilities, VisitCounts
 from teaching_gym.problem import (
@@ -16,6 +17,7 @@ from teaching_gym.problem import (
     TargetPolicy,
     UniformPrior,
 )
+from teaching_gym.problem.combine import combine, population
 from teaching_gym.solvers import Solution, SolveStatus, solve
 
 __all__ = [
@@ -37,10 +39,14 @@ __all__ = [
     "Solution",
     "SolveStatus",
     "TargetPolicy",
+    "ThinDataWarning",
     "UniformPrior",
     "VisitCounts",
+    "combine",
     "from_gymnasium",
     "load",
+    "population",
+    "save",
     "solve",
 ]
 

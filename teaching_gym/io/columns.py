@@ -52,6 +52,7 @@ class Table:
     Attributes:
         rows: the number in the file of each row.
         titles: the row number and cells, by column, of what stood above the header.
+        others: the headings of the columns that were not asked for.
     """
 
     path: str
@@ -59,6 +60,7 @@ class Table:
     rows: Ints
     delimiter: str = ","
     titles: Sequence[tuple[int, dict[str, str]]] = ()
+    others: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -71,12 +71,16 @@ def spread(table: Table, mdp: MDP) -> tuple[Ints, Ints]:
 def read_entries(table: Table, mdp: MDP, term: Term, column: str) -> tuple[Table, Ints]:
     """Return a row for each weight or lever that the table names, and their indices. None may be named twice.
 
-    `column` holds their names. Without it, `state` and `action` do.
+    `column` holds their names. Without it, `state` and `action` say where they apply.
     """
-    if column not in table and term.kind == "state-action":
+    if column not in table and term.kind != "custom":
         table = for_learner(table, mdp.states, ["state"])
-        rows, entries = spread(table, mdp)
-        table = table.take(rows)
+        if term.kind == "state":
+            table.refuse(table["action"].filled, lambda _: f"each {term.names.kind} is of a state, not of an action")
+            entries = table.find("state", mdp.states)
+        else:
+            rows, entries = spread(table, mdp)
+            table = table.take(rows)
     else:
         if column not in table:
             table = table.having(column, table.filled("state").join(":", table["action"]))

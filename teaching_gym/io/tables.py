@@ -20,6 +20,8 @@ from teaching_gym.io.cells import protect, unprotect
 from teaching_gym.io.columns import Column, Table, merged
 from teaching_gym.io.text import read_text
 
+__all__ = ["Column", "FilePath", "Table", "encode_table", "format_table", "read_table", "write_table"]
+
 FilePath: TypeAlias = str | os.PathLike[str]
 
 _DELIMITERS = ",;\t|"
@@ -50,7 +52,8 @@ def read_table(path: FilePath, required: Sequence[str], optional: Sequence[str] 
         for row, cells in enumerate(above, 1)
         if len(cells) >= len(header)
     ]
-    return Table(str(path), columns, first + np.arange(len(filled)), delimiter, titles).take(filled)
+    others = [heading for place, heading in enumerate(header) if heading.strip() and place not in places.values()]
+    return Table(str(path), columns, first + np.arange(len(filled)), delimiter, titles, others).take(filled)
 
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -116,7 +119,8 @@ def _place_columns(where: str, header: list[str], wanted: list[str]) -> dict[str
     for heading, key in zip(header, keys, strict=True):
         if key in by_key and keys.count(key) > 1:
             raise ValueError(f"{where}: two columns are named {by_key[key]}")
-        if key not in by_key and (near := difflib.get_close_matches(key, absent, 1, 0.8)):
+        alike = [name for name in absent if abs(len(name) - len(key)) <= 1]  # "country" is no misspelt "count"
+        if key not in by_key and (near := difflib.get_close_matches(key, alike, 1, 0.8)):
             raise ValueError(
                 f"{where}: is the column {heading!r} meant to be {by_key[near[0]]!r}? Rename it either way"
             )
