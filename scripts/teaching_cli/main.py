@@ -2,22 +2,25 @@
 
 import importlib
 import sys
+import warnings
+from pathlib import Path
 
 import typer
 
 from teaching_cli.output import note
 
 COMMANDS = ("list", "solve", "teach", "bench", "train", "infer", "campaign", "reproduce")
+_UsageError = next(kind for kind in typer.BadParameter.__mro__ if kind.__name__ == "UsageError")  # not exported
 
 
 def build() -> typer.Typer:
     """Return the app. Each module of `commands` has a `command`: a function, or a Typer app of sub-commands."""
     app = typer.Typer(
         help="Teach a learner a policy with limited incentives.",
-        no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
     )
     app.callback()(lambda: None)
     for name in COMMANDS:
@@ -34,8 +37,18 @@ def build() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input exits 2, with one line that names the cause."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)  # for module:Class; last, so that no file there can stand in for a library
     try:
-        build()(arguments, prog_name="policy-teach")
-    except (ValueError, OSError) as error:
-        note(f"error: {' '.join(str(error).splitlines())}")
-        sys.exit(2)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+            code = build()(arguments or ["--help"], prog_name="policy-teach", standalone_mode=False)
+    except (_UsageError, ValueError, OSError) as error:  # type: ignore[misc]
+        message = getattr(error, "format_message", error.__str__)()
+        is_help = type(error).__name__ == "NoArgsIsHelpError"
+        note(message if is_help else f"error: {' '.join(message.splitlines())}")
+        code = 2
+    except typer.Abort:
+        code = 1
+    sys.exit(code or 0)

@@ -1,19 +1,6 @@
-"""Pictures of a round, as text and with matplotlib."""
+"""Pictures of a round, as text and with matplotlib, which is imported on first use."""
 
-from typing import Any
+from teaching_gym.rendering.frames import Frame
+from teaching_gym.rendering.renderer import RENDER_MODES, Renderer
 
-from teaching_gym.checks import Floats, Ints
-from teaching_gym.problem import Problem
-
-RENDER_MODES = ("ansi", "rgb_array", "human")
-
-
-class Renderer:
-    def __init__(self, problem: Problem, mode: str) -> None:
-        self.problem, self.mode = problem, mode
-
-    def render(self, incentive: Floats, policy: Ints, round_number: int) -> Any:
-        raise NotImplementedError
-
-    def close(self) -> None:
-        pass
+__all__ = ["RENDER_MODES", "Frame", "Renderer"]

@@ -1,0 +1,95 @@
+"""The principals of a benchmark: their labels, and the checks that come before any episode."""
+
+import contextlib
+import hashlib
+import inspect
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from teaching_agents.benchmarking.cases import Case
+from teaching_agents.registry import PRINCIPALS, PrincipalSource, is_oracle, make_principal, resolve
+from teaching_gym import Problem
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A principal under its `label`. The `fingerprint` changes with its options, its source code or its file."""
+
+    label: str
+    source: PrincipalSource
+    fingerprint: str
+
+    @property
+    def built_in(self) -> str | None:
+        """Its name without the options, if it is one of ours."""
+        name = self.source.partition(":")[0] if isinstance(self.source, str) else None
+        return name if name in PRINCIPALS else None
+
+    def plays(self, case: Case) -> bool:
+        """Whether it takes part in `case`."""
+        return self.built_in not in case.skip
+
+    def load(self) -> Any:
+        """Return what `teach` takes. Imports and files are read here, once a process, and outside any time limit."""
+        build = _load(self.source, self.fingerprint) if isinstance(self.source, Path) else resolve(self.source)
+        return self.source if self.built_in else build
+
+    def check(self, problems: Sequence[Problem], levels: Sequence[int]) -> None:
+        """Let it refuse the benchmark. A built-in one does so only if it cannot be built for any of the problems."""
+        if check_benchmark := getattr(self.load(), "check_benchmark", None):
+            for problem in problems:
+                check_benchmark(problem, levels)
+        if self.built_in:
+            for problem in problems:
+                options = {"weights": [0.0] * problem.n_weights} if is_oracle(self.source) else {}
+                with contextlib.suppress(*([] if problem is problems[-1] else [ValueError])):
+                    make_principal(self.source, problem, seed=0, **options)
+                    return
+
+
+def read_entrants(principals: Iterable[PrincipalSource] | Mapping[str, PrincipalSource]) -> list[Entrant]:
+    """Label the principals, unless a mapping does."""
+    pairs = principals.items() if isinstance(principals, Mapping) else [(_label(one), one) for one in principals]
+    entrants = [_entrant(str(label), source) for label, source in pairs]
+    if not entrants:
+        raise ValueError("principals: give at least one")
+    label, times = Counter(entrant.label for entrant in entrants).most_common(1)[0]
+    if times > 1:
+        raise ValueError(f"principals: {label!r} is given twice; in Python, a mapping gives each a label of its own")
+    return entrants
+
+
+def _entrant(label: str, source: PrincipalSource) -> Entrant:
+    if isinstance(source, str) and source.partition(":")[0] in PRINCIPALS:
+        return Entrant(label, source, source)
+    if isinstance(source, str | os.PathLike) and Path(source).exists():
+        path = Path(source).resolve()
+        files = [path] if path.is_file() else sorted(filter(Path.is_file, path.rglob("*")))
+        return Entrant(label, path, _digest(map(Path.read_bytes, files)))
+    build = resolve(source)
+    code = _label(build)
+    with contextlib.suppress(OSError, TypeError):  # what was typed at a prompt has no source
+        code += inspect.getsource(build.func if isinstance(build, partial) else build)
+    return Entrant(label, source, _digest([code.encode()]))
+
+
+@lru_cache(maxsize=16)
+def _load(path: Path, fingerprint: str) -> Callable[..., Any]:
+    return resolve(path)
+
+
+def _label(principal: Any) -> str:
+    if isinstance(principal, str | os.PathLike):
+        return os.fspath(principal)
+    if isinstance(principal, partial):
+        return f"{_label(principal.func)}:{','.join(f'{key}={value}' for key, value in principal.keywords.items())}"
+    return getattr(principal, "__name__", type(principal).__name__)
+
+
+def _digest(parts: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]

@@ -1,0 +1,72 @@
+"""Prints an incentive and what it brings about, for `solve` and `teach`."""
+
+from typing import Any
+
+from teaching_cli.output import note, print_table, say
+
+_LOOPS_LISTED = 10
+
+
+def describe(problem: Any, result: Any, weights: Any) -> dict[str, Any]:
+    """Return the names and numbers of a solution or an outcome. Given `weights`, the amounts are made short."""
+    from teaching_gym.io.digits import shorten
+
+    mdp, amounts, policy = problem.mdp, None, None
+    if result.incentive is not None:
+        short = shorten(problem, result.incentive, weights)
+        amounts = {name: float(amount) for name, amount in zip(problem.incentives.names, short, strict=True) if amount}
+    if result.policy is not None:
+        policy = {state: mdp.actions[action] for state, action in zip(mdp.states, result.policy, strict=True)}
+    return {
+        "status": str(result.status),
+        "incentive": amounts,
+        "cost": result.cost,
+        "budget": problem.budget,
+        "value": result.value,
+        "payments": result.payments,
+        "loops": list(result.loops),
+        "policy": policy,
+    }
+
+
+def print_offer(offer: dict[str, Any]) -> None:
+    """Print what `describe` returns, but for the status and the policy."""
+    from teaching_gym.io.digits import show
+
+    if offer["incentive"] is None:
+        return
+    if offer["value"] is not None:
+        say(f"value: {offer['value']:.6g}")
+    say(f"cost: {offer['cost']:.6g} of a budget of {offer['budget']:.6g}")
+    say(f"expected payments: {offer['payments']:.6g}")
+    say(f"loops: {'the learner can come back to be paid again in ' if offer['loops'] else ''}{listed(offer['loops'])}")
+    if offer["incentive"]:
+        say()
+        print_table(["lever", "amount"], [(name, show(amount)) for name, amount in offer["incentive"].items()])
+    else:
+        say("incentive: pay nothing")
+
+
+def listed(loops: list[str]) -> str:
+    """Return the states of a loop in one line."""
+    more = f" and {len(loops) - _LOOPS_LISTED} more" if len(loops) > _LOOPS_LISTED else ""
+    return ", ".join(loops[:_LOOPS_LISTED]) + more if loops else "none"
+
+
+def print_round(problem: Any, incentive: Any, policy: Any, value: float | None, title: str) -> None:
+    """Print the picture of a round."""
+    from teaching_gym.rendering import Frame
+    from teaching_gym.rendering.text import as_text
+
+    say(as_text(Frame.of(problem, incentive, policy, value), title))
+
+
+def save_offer(path: Any, problem: Any, offer: dict[str, Any]) -> None:
+    """Write the incentive that was printed, if there is one."""
+
+    from teaching_gym.io.incentives import write_incentive
+
+    if offer["incentive"] is None:
+        note(f"there is no incentive, so {path} was not written")
+    else:
+        write_incentive(path, problem, problem.read_incentive(offer["incentive"]))

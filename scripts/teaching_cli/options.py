@@ -1,0 +1,77 @@
+"""Options that several commands share, and their reading."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+LearnerOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="optimal, softmax or q-learning; with options as in softmax:eta=2.")
+]
+ObserveOption = Annotated[str | None, typer.Option(metavar="WHAT", help="policy or trajectories.")]
+DrawOption = Annotated[
+    str | None, typer.Option(metavar="WHICH", help="Learners to draw: teachable, unteachable or any.")
+]
+EnvOption = Annotated[
+    list[str] | None,
+    typer.Option("--env", metavar="KEY=VALUE", help="Another keyword of the env: episodes, horizon, starts, min_cost."),
+]
+BudgetOption = Annotated[float | None, typer.Option(help="Replaces the problem's budget.")]
+WeightsOption = Annotated[Path | None, typer.Option(metavar="FILE", help="The learner's weights: state, weight.")]
+PlotOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Save a picture: .png, .svg or .pdf.")]
+IncentiveOutOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Save the incentive as CSV.")]
+
+_ENV_KEYWORDS = ("learner", "observe", "draw", "episodes", "horizon", "starts", "min_cost")
+
+
+def env_keywords(env: list[str] | None, **named: str | None) -> dict[str, Any]:
+    """Return the env's keywords from `--env` and the options that have a name of their own."""
+    from teaching_gym.domains import parse_options
+    from teaching_gym.names import unknown
+
+    keywords = parse_options(",".join(env or [])) | {key: value for key, value in named.items() if value is not None}
+    for key in keywords:
+        if key not in _ENV_KEYWORDS:
+            raise unknown("env keyword", key, _ENV_KEYWORDS)
+    if "learner" in keywords:
+        keywords["learner"] = _learner(str(keywords["learner"]))
+    return keywords
+
+
+def read_weights(path: Path, problem: Any) -> Any:
+    """Return the weights in a file."""
+    from teaching_gym.io.places import read_vector
+    from teaching_gym.io.tables import read_table
+
+    table = read_table(path, ["feature|state", "weight"], ["action", "learner"])
+    return read_vector(table, problem.mdp, problem.rewards.features, "feature", "weight")
+
+
+def check_outputs(*paths: Path | None, plot: Path | None = None) -> None:
+    """Refuse a file that could not be written, before the work whose result it is for."""
+    for path in filter(None, (*paths, plot)):
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder, and a file's name is needed")
+        if not path.parent.is_dir():
+            raise ValueError(f"{path}: there is no folder {str(path.parent)!r}")
+    if plot is not None:
+        from teaching_gym.rendering.figures import check_suffix
+
+        check_suffix(plot)
+
+
+def _learner(text: str) -> Any:
+    import inspect
+
+    from teaching_gym.domains import parse_options
+    from teaching_gym.learners import LEARNERS
+    from teaching_gym.names import unknown
+
+    name, _, rest = text.partition(":")
+    if name not in LEARNERS:
+        raise unknown("learner", name, LEARNERS)
+    options, known = parse_options(rest), inspect.signature(LEARNERS[name]).parameters
+    for option in options:
+        if option not in known:
+            raise unknown(f"option of {name}", option, known) if known else ValueError(f"{name} takes no options")
+    return LEARNERS[name](**options)

@@ -1,0 +1,95 @@
+"""What a picture of a round shows, whether it is made of text or of pixels."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from teaching_gym.checks import Bools, Floats, Ints
+from teaching_gym.mdp import MDP
+from teaching_gym.problem import Problem, Target
+
+_LONGEST = 32  # characters of a name
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One round.
+
+    Attributes:
+        amounts: (S,), the largest payment or fine on offer in each state.
+        wanted: (S, A), the actions that the target allows or, for a value goal, that are best for the principal.
+        wrong: (S,), where the learner takes another. For a value goal, only states that it reaches count.
+        caption: the cost, and how far the goal is.
+    """
+
+    mdp: MDP
+    policy: Ints
+    amounts: Floats
+    wanted: Bools
+    wrong: Bools
+    reached: Bools
+    caption: str
+
+    @classmethod
+    def of(cls, problem: Problem, incentive: Floats, policy: Ints, value: float | None = None) -> "Frame":
+        """Describe what the learner did. `value` is the principal's, if it has one and that is known."""
+        mdp, goal, states = problem.mdp, problem.goal, np.arange(problem.mdp.n_states)
+        offered = np.where(mdp.available, (problem.rewards.payments.matrix @ incentive).reshape(mdp.shape), 0.0)
+        reached = mdp.reached(policy)
+        if isinstance(goal, Target):
+            wanted, wrong = goal.allowed & mdp.available, ~goal.right(policy)
+            state = f"{wrong.sum()} state{'s' * int(wrong.sum() != 1)} wrong" if wrong.any() else "target met"
+        else:
+            wanted = goal.ideal.q >= goal.ideal.values[:, None] - goal.tolerance
+            wrong = reached & ~wanted[states, policy]
+            worth = float(goal.start @ mdp.evaluate(policy, goal.table)) if value is None else value
+            state = f"value {worth:.4g} of {goal.best:.4g}"
+        caption = f"cost {problem.incentives.cost(incentive):.3g} of {problem.budget:.3g}, {state}"
+        return cls(mdp, policy, offered[states, np.abs(offered).argmax(axis=1)], wanted, wrong, reached, caption)
+
+    @property
+    def cells(self) -> Ints | None:
+        """(S, 2), each state's row and column, counted from 0; None unless each has a cell of a grid to itself."""
+        grid = self.mdp.grid
+        if grid is None or len(set(grid.cells)) != self.mdp.n_states:
+            return None
+        cells = np.array(grid.cells, np.int64)
+        return cells - cells.min(axis=0)
+
+    @property
+    def moves(self) -> Ints:
+        """(S, 2), the direction of the learner's action on a grid."""
+        assert self.mdp.grid is not None
+        return np.sign(np.array(self.mdp.grid.moves, np.int64))[self.policy]
+
+    def notable(self, most: int) -> Ints:
+        """Return up to `most` states, in order: half of them wrong ones, then the best paid, then those reached."""
+        first_wrong = self.wrong & (self.wrong.cumsum() <= most // 2)
+        return np.sort(np.lexsort([~self.reached, ~self.wrong, -np.abs(self.amounts), ~first_wrong])[:most])
+
+    def name(self, state: int) -> str:
+        """Return the name of a state."""
+        return _fit(self.mdp.states[state])
+
+    def action(self, state: int) -> str:
+        """Return what the learner does in a state."""
+        is_idle = self.mdp.terminal[state] and self.wanted[state, self.mdp.available[state]].all()
+        return "(end)" if is_idle else _fit(self.mdp.actions[self.policy[state]])
+
+    def advice(self, state: int) -> str:
+        """Return what it should do there instead; nothing where it is right."""
+        names = [self.mdp.actions[action] for action in np.flatnonzero(self.wanted[state])]
+        return f"wanted: {_fit(' or '.join(names))}" if self.wrong[state] else ""
+
+    def amount(self, state: int) -> str:
+        """Return the amount on offer in a state, to two or three digits; nothing for what is too small to show."""
+        amount = self.amounts[state]
+        if abs(amount) <= 1e-3 * np.abs(self.amounts).max():
+            return ""
+        return f"{amount:+.2f}" if 0.005 <= abs(amount) < 10 else f"{amount:+.{3 if 10 <= abs(amount) < 999 else 1}g}"
+
+
+def _fit(name: str) -> str:
+    name = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", name)
+    return name if len(name) <= _LONGEST else f"{name[: _LONGEST // 2]}…{name[1 - _LONGEST // 2 :]}"
