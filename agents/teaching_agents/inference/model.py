@@ -87,6 +87,10 @@ class Model:
         """Return the (..., F) units of (..., K) weights."""
         return np.ascontiguousarray((weights - self._origin)[..., self.open] / self.widths)
 
+    def greedy(self, weights: Floats) -> Floats:
+        """Return the best policy for (K,) weights without any incentive, as (S, A) probabilities."""
+        return self.mdp.policy_table(self.mdp.solve(self.rewards.table(weights)).policy)
+
     def sample(self, rng: np.random.Generator, size: int) -> tuple[Floats, Floats]:
         """Return (size, K) weights and (size,) η from their priors."""
         shape, rate = self.eta_prior

@@ -27,8 +27,6 @@ class ProposalChains:
         softmax: if false, L is exp(η Σ Q*(s, a)) over the steps, without the softmax's denominator.
     """
 
-    first_draws = 1000
-
     def __init__(
         self,
         model: Model,
