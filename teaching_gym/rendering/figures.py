@@ -63,7 +63,7 @@ def episode(frames: Mapping[int, Frame], title: str) -> Figure:
     numbers = sorted(frames)
     numbers = [numbers[i] for i in np.unique(np.linspace(0, len(numbers) - 1, _MOST_PANELS).round().astype(int))]
     cells = frames[numbers[0]].cells
-    extent = np.array([1.0, 1.4]) if cells is None else cells.max(axis=0) + 1.0
+    extent = np.array([1.0, 1.4]) if cells is None or cells.max() >= panels.ARROWED else cells.max(axis=0) + 1.0
     wide = extent[1] > 1.3 * extent[0] or extent[1] > 8
     width = 5.4 if wide else 2.9
     height = float(np.clip(width * extent[0] / extent[1], 1.2, 5.4))

@@ -75,7 +75,8 @@ class Frame:
     def action(self, state: int) -> str:
         """Return what the learner does in a state."""
         is_idle = self.mdp.terminal[state] and self.wanted[state, self.mdp.available[state]].all()
-        return "(end)" if is_idle else _fit(self.mdp.actions[self.policy[state]])
+        name = self.mdp.actions[self.policy[state]]
+        return "(end)" if is_idle else _fit(f"action {name}" if name.isdigit() else name)
 
     def advice(self, state: int) -> str:
         """Return what it should do there instead; nothing where it is right."""

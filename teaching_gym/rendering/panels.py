@@ -16,7 +16,7 @@ from teaching_gym.rendering.frames import Frame
 RED, INK, GREY = "#d1242f", "#1f2328", "#9aa1a9"
 _WALL, _PLAIN, _PAID, _FINED = "#57606a", "#f6f8fa", "#4ba3e3", "#f0a04b"
 _LISTED = 20  # states of an MDP that is shown whole, as a list
-_LABELLED, _ARROWED = 12, 60  # the longest side of a grid that shows its amounts, and its arrows
+_LABELLED, ARROWED = 12, 60  # the longest side of a grid that shows its amounts, and its arrows
 _CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 
 
@@ -29,19 +29,20 @@ def colours(frames: list[Frame]) -> ScalarMappable:
 
 
 def draw(axes: Axes, frame: Frame, scale: ScalarMappable) -> None:
-    """Draw a grid as it lies, a small MDP as a list with arrows, and a large one as a mosaic beside a short list."""
+    """Draw a grid as it lies, another small MDP as a list with arrows, and a large one as a mosaic beside a list."""
     axes.set_axis_off()
     size = frame.mdp.n_states
-    if (cells := frame.cells) is not None:
+    if (cells := frame.cells) is not None and cells.max() < ARROWED:
         _arrows(axes, frame, cells, _tiles(axes, frame, cells, scale))
     elif size <= _LISTED:
         _arcs(axes, frame)
         _listing(axes, frame, np.arange(size), scale, 0.2)
     else:
         left, right = axes.inset_axes((0, 0, 0.42, 0.94)), axes.inset_axes((0.45, 0, 0.55, 0.94))
-        _tiles(left, frame, np.column_stack(np.divmod(np.arange(size), math.ceil(math.sqrt(size / 1.6)))), scale)
+        by_rows = np.column_stack(np.divmod(np.arange(size), math.ceil(math.sqrt(size / 1.6))))
+        _tiles(left, frame, by_rows if cells is None else cells, scale)
         _listing(right, frame, frame.notable(_LISTED - 4), scale, 0.03)
-        for part, title in ((left, f"all {size:,} states, by rows"), (right, "wrong and best-paid states")):
+        for part, title in ((left, f"all {size:,} states"), (right, "wrong and best-paid states")):
             part.set_axis_off()
             part.set_title(title, fontsize=8, color=_WALL)
 
@@ -60,21 +61,19 @@ def _tiles(axes: Axes, frame: Frame, cells: Ints, scale: ScalarMappable) -> floa
     shades = scale.cmap if frame.cells is not None else scale.cmap.with_extremes(bad="white")
     axes.imshow(image, cmap=shades, norm=scale.norm, interpolation="nearest")
     side = min(np.divide(_points(axes), shape[::-1]))
-    if shape.max() <= _ARROWED:
+    if shape.max() <= ARROWED:
         squares: Any = cells[:, None, ::-1] + 0.5 * _CORNERS
         axes.add_collection(PolyCollection(squares, facecolors="none", edgecolors="#d0d7de", linewidths=0.5))
         marks: dict[str, Any] = {"facecolors": "none", "edgecolors": RED, "linewidths": min(1.8, side / 10)}
     else:
         marks = {"facecolors": RED, "linewidths": 0}
-    squares = cells[frame.wrong, None, ::-1] + (0.45 if shape.max() <= _ARROWED else 0.3) * _CORNERS
+    squares = cells[frame.wrong, None, ::-1] + (0.45 if shape.max() <= ARROWED else 0.3) * _CORNERS
     axes.add_collection(PolyCollection(squares, **marks))
     return side
 
 
 def _arrows(axes: Axes, frame: Frame, cells: Ints, side: float) -> None:
     """Arrows are dark where the learner goes, and grey elsewhere."""
-    if cells.max() >= _ARROWED:
-        return
     (rows, columns), moves, ends = cells.T, frame.moves, frame.mdp.terminal
     inks = np.where(frame.wrong, RED, np.where(frame.reached, INK, GREY))
     goes = moves.any(axis=1) & ~ends
@@ -82,7 +81,7 @@ def _arrows(axes: Axes, frame: Frame, cells: Ints, side: float) -> None:
         axes.quiver(
             *(columns[goes], rows[goes], moves[goes, 1], moves[goes, 0]),
             color=inks[goes].tolist(),
-            **{"angles": "xy", "scale_units": "xy", "scale": 2.2 if cells.max() < _LABELLED else 1.4},
+            **{"angles": "xy", "scale_units": "xy", "scale": 2.7 if cells.max() < _LABELLED else 1.4},
             **{"units": "xy", "width": 0.05 if cells.max() < _LABELLED else 0.1},
             **{"pivot": "middle", "headwidth": 4, "headlength": 4, "headaxislength": 3.6},
         )
@@ -100,11 +99,11 @@ def _arrows(axes: Axes, frame: Frame, cells: Ints, side: float) -> None:
 def _listing(axes: Axes, frame: Frame, states: Ints, scale: ScalarMappable, left: float) -> None:
     """Give each state a row: a dot in the incentive's colour, its name, the amount, the action and what is wanted."""
     rows = [(frame.name(s), frame.amount(s), f"→ {frame.action(s)}", frame.advice(s)) for s in states]
-    widths = np.array([max(map(len, column)) + 1.5 for column in zip(*rows, strict=True)])
+    widths = np.array([max(map(len, column)) + 2 for column in zip(*rows, strict=True)])
     width, height = _points(axes)
     room = (0.96 - left) * width
-    size = min(11, 0.65 * height / len(rows), room / (0.6 * widths.sum()))
-    starts = left + 0.04 + (widths.cumsum() - widths) * 0.6 * size / width
+    size = min(11, 0.65 * height / len(rows), room / (0.63 * widths.sum()))
+    starts = left + 0.04 + (widths.cumsum() - widths) * 0.63 * size / width
     edges = np.where(frame.wrong[states], RED, np.where(frame.reached[states], INK, GREY)).tolist()
     axes.scatter(
         np.full(len(rows), left), range(len(rows)), (1.2 * size) ** 2, scale.to_rgba(frame.amounts[states]),

@@ -4,12 +4,15 @@ import contextlib
 import hashlib
 import inspect
 import os
+import pickle
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
+
+import joblib
 
 from teaching_agents.benchmarking.cases import Case
 from teaching_agents.registry import PRINCIPALS, PrincipalSource, is_oracle, make_principal, resolve
@@ -45,9 +48,9 @@ class Entrant:
             for problem in problems:
                 check_benchmark(problem, levels)
         if self.built_in:
-            for problem in problems:
+            for tried, problem in enumerate(problems, 1):
                 options = {"weights": [0.0] * problem.n_weights} if is_oracle(self.source) else {}
-                with contextlib.suppress(*([] if problem is problems[-1] else [ValueError])):
+                with contextlib.suppress(*([] if tried == len(problems) else [ValueError])):
                     make_principal(self.source, problem, seed=0, **options)
                     return
 
@@ -73,8 +76,10 @@ def _entrant(label: str, source: PrincipalSource) -> Entrant:
         return Entrant(label, path, _digest(map(Path.read_bytes, files)))
     build = resolve(source)
     code = _label(build)
-    with contextlib.suppress(OSError, TypeError):  # what was typed at a prompt has no source
-        code += inspect.getsource(build.func if isinstance(build, partial) else build)
+    maker = build.func if isinstance(build, partial) else build
+    # What was typed at a prompt has no source, and not every object can be hashed.
+    with contextlib.suppress(OSError, TypeError, pickle.PicklingError):
+        code += inspect.getsource(maker) if inspect.isclass(maker) or inspect.isroutine(maker) else joblib.hash(maker)
     return Entrant(label, source, _digest([code.encode()]))
 
 

@@ -1,6 +1,7 @@
 """Plays one episode, and judges it against the truth."""
 
 import pickle
+import time
 import traceback
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,6 +10,7 @@ from typing import Any
 import cloudpickle
 import gymnasium as gym
 import numpy as np
+from numba.core import event
 
 from teaching_agents.benchmarking.trials import Trial, Truth
 from teaching_agents.principals.base import Status
@@ -34,7 +36,7 @@ class Episode:
         cost, payments, loops, value: of the best incentive seen to work.
         regret: the oracle's value less `value`. A failed episode has the regret of paying nothing.
         regrets: the same after each round, from round 0.
-        seconds: the principal's time for all its offers.
+        seconds: the principal's time for its offers and its verdict, less numba's for compiling.
     """
 
     case: str
@@ -76,16 +78,18 @@ class Episode:
         return self.rounds if self.finished and self.rounds is not None else self.max_rounds
 
 
-class _Values(gym.Wrapper[Any, Any, Any, Any]):
-    """Notes the value of each paid round. One that breaks `max_spend` counts for nothing."""
+class _Log(gym.Wrapper[Any, Any, Any, Any]):
+    """Notes when the last paid round ended, and each one's value. One that breaks `max_spend` counts for nothing."""
 
     def __init__(self, env: PolicyTeachEnv) -> None:
         super().__init__(env)
         self.values: list[float] = []
+        self.since = time.perf_counter()
 
     def step(self, action: Any) -> Any:
         *_, info = result = self.env.step(action)
         self.values.append(info.get("value", 0.0) if info.get("within_spend", True) else -np.inf)
+        self.since = time.perf_counter()
         return result
 
 
@@ -95,12 +99,16 @@ def play(trial: Trial, label: str, principal: Any) -> Episode:
     env = (
         _shared_env(trial) if isinstance(principal, str) else PolicyTeachEnv(pickle.loads(trial.scenario), **trial.env)
     )
-    log = _Values(env)
+    log = _Log(env)
+    compiling = event.TimingListener()
     try:
-        outcome = teach(log, principal, seed=trial.seed, max_rounds=trial.max_rounds)
+        with event.install_listener("numba:compiler_lock", compiling):
+            outcome = teach(log, principal, seed=trial.seed, max_rounds=trial.max_rounds)
     except (Exception, SystemExit) as error:
         return failure(trial, label, ERROR, " ".join("".join(traceback.format_exception_only(error)).split()))
     truth, rounds = trial.truth, (outcome.initial, *outcome.history)
+    verdict = 0.0 if rounds[-1].success else time.perf_counter() - log.since
+    seconds = sum(played.seconds for played in rounds) + verdict - (compiling.duration if compiling.done else 0.0)
     if truth.value is None:
         regrets, taught = [], [played.success for played in rounds]
     else:
@@ -122,7 +130,7 @@ def play(trial: Trial, label: str, principal: Any) -> Episode:
         payments=outcome.payments,
         loops=outcome.loops,
         value=outcome.value,
-        seconds=sum(played.seconds for played in rounds),
+        seconds=max(seconds, 0.0),
     )
 
 

@@ -142,7 +142,10 @@ class Results:
             tables = map(Table.markdown, self.tables(baseline))
             return "\n\n".join([f"# Benchmark: {markdown_text(self.caption)}", *tables]) + "\n"
         if suffix == ".tex":
-            return "\n\n".join([r"% needs \usepackage{booktabs}", *map(Table.latex, self.tables(baseline))]) + "\n"
+            return (
+                "\n\n".join([r"% needs \usepackage{booktabs,graphicx}", *map(Table.latex, self.tables(baseline))])
+                + "\n"
+            )
         from teaching_agents.benchmarking import report  # loads matplotlib
 
         if suffix == ".html":

@@ -12,6 +12,8 @@ _SUITES = (
             Case("thesis-expert", family="thesis", max_rounds=30),
             Case("frozen-lake", family="gymnasium", max_rounds=30),
             Case("cliff-walking", family="gymnasium", max_rounds=30),
+            # At 500 states, these four would take minutes.
+            Case("taxi", family="gymnasium", max_rounds=30, max_seeds=2, skip=("centroid", "max-slack", "mh", "gibbs")),
         ),
         principals=("bayesian", "centroid", "max-slack", "mh", "gibbs", "random", "oracle"),
         seeds=5,

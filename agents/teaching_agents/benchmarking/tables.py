@@ -9,6 +9,7 @@ from typing import Any
 from teaching_agents.benchmarking.statistics import Comparison, Estimate, Summary
 
 _NAMES = 2  # the leading columns, which hold names and are set to the left
+_PAGE = 42  # rows of a LaTeX table
 _LATEX = {
     **{character: "\\" + character for character in "#$%&_{}"},
     **{character: f"{{{character}}}" for character in "[]*`"},  # after \\, a bracket or a star would be its argument
@@ -54,19 +55,21 @@ class Table:
         return "\n".join([f"## {markdown_text(self.title)}", "", *lines, "", markdown_text(self.note)]).rstrip()
 
     def latex(self) -> str:
-        """Return it as a table that needs the package booktabs."""
+        """Return it as tables of a page each, which need the packages booktabs and graphicx."""
         header, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in (self.header, *self.rows))
-        return "\n".join(
-            [
+        lines = []
+        for first in range(0, len(rows), _PAGE):
+            caption = f"{self.title}, continued." if first else f"{self.title}. {self.note}".strip()
+            lines += [
                 r"\begin{table}",
-                r"\centering\footnotesize",
-                rf"\caption{{{_latex_text(f'{self.title}. {self.note}'.strip())}}}",
+                rf"\centering\caption{{{_latex_text(caption)}}}",
+                r"\resizebox{\linewidth}{!}{%",
                 rf"\begin{{tabular}}{{{'l' * _NAMES}{'r' * (len(self.header) - _NAMES)}}}",
-                *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-                r"\end{tabular}",
+                *(r"\toprule", header, r"\midrule", *rows[first : first + _PAGE], r"\bottomrule"),
+                r"\end{tabular}}",
                 r"\end{table}",
             ]
-        )
+        return "\n".join(lines)
 
 
 def markdown_text(text: str) -> str:
