@@ -1,11 +1,13 @@
-"""Reads what a learner did: a whole or partial policy, a table of counts or probabilities, or a log."""
+"""Reads and writes what a learner did: a whole or partial policy, a table of counts or probabilities, or a log."""
+
+from typing import Any
 
 import numpy as np
 
 from teaching_gym.checks import Ints
 from teaching_gym.io.logs import LOG_COLUMNS, parse_log
 from teaching_gym.io.places import for_learner, read_pairs, round_labels
-from teaching_gym.io.tables import FilePath, Table, read_table
+from teaching_gym.io.tables import FilePath, Table, read_table, write_table
 from teaching_gym.mdp import MDP
 from teaching_gym.mdp.transitions import sums_to_one
 from teaching_gym.observations import ActionProbabilities, Observation, VisitCounts
@@ -36,6 +38,23 @@ def read_observations(path: FilePath, problem: Problem, *, learner: str | None =
         return {None: read(table, mdp)}
     labels, index = round_labels(table)
     return {label: read(table.take(index == number), mdp) for number, label in enumerate(labels)}
+
+
+def write_observation(path: FilePath, mdp: MDP, observation: Observation) -> None:
+    """Write a table that `read_observations` reads back."""
+    write_table(path, *_tabulate(mdp, observation))
+
+
+def _tabulate(mdp: MDP, observation: Observation) -> tuple[list[str], list[list[Any]]]:
+    if isinstance(observation, VisitCounts):
+        column, table = "count", observation.counts
+    elif isinstance(observation, ActionProbabilities):
+        column, table = "probability", observation.probabilities
+    else:
+        seen = np.flatnonzero(observation >= 0)
+        return ["state", "action"], [[mdp.states[state], mdp.actions[observation[state]]] for state in seen]
+    rows = [[mdp.states[s], mdp.actions[a], float(table[s, a])] for s, a in np.argwhere(table).tolist()]
+    return ["state", "action", column], rows
 
 
 def _policy(table: Table, mdp: MDP) -> Ints:
