@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from teaching_gym.checks import Floats, floats
+from teaching_gym.checks import Bools, Floats, floats
 
 _MOST_LISTED = 12
 _MOST_COMPARED = 20_000
@@ -26,9 +26,14 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
 
 
 class Names(tuple[str, ...]):
-    """A tuple of distinct names of one `kind`. In look-ups, a string is a name and an integer an index."""
+    """A tuple of distinct names of one `kind`. In look-ups, a string is a name and an integer an index.
+
+    Names of state-action pairs have `axes`, the states and actions. They also take a (state, action) tuple for a key
+    and an (S, A) array for a vector.
+    """
 
     kind: str
+    axes: "tuple[Names, Names] | None" = None
 
     @classmethod
     def of(cls, kind: str, names: Iterable[object] | None, size: int) -> "Names":
@@ -54,18 +59,50 @@ class Names(tuple[str, ...]):
             raise ValueError(f"{argument}: {self.kind} {key} is out of range; there are {len(self)} {self.kind}s")
         if isinstance(key, str) and key in self.positions:
             return self.positions[key]
+        if self.axes and isinstance(key, tuple) and len(key) == 2:
+            states, actions = self.axes
+            return states.find(key[0], argument) * len(actions) + actions.find(key[1], argument)
         raise ValueError(f"{argument}: {unknown(self.kind, key, self)}")
 
-    def vector(self, value: Any, argument: str, *, default: float = 0.0, infinite: bool = False) -> Floats:
-        """Return one number per name from an array, or from a mapping that gives the others `default`."""
+    def vector(self, value: Any, argument: str, *, default: float | None = 0.0, infinite: bool = False) -> Floats:
+        """Return one number per name from an array, or from a mapping that gives the others `default`, if any."""
         if isinstance(value, Mapping):
-            vector = np.full(len(self), default)
-            vector[[self.find(key, argument) for key in value]] = floats(list(value.values()), argument)
+            vector = self._from_mapping(value, argument, default)
         else:
             vector = floats(value, argument)
+            if self.axes and vector.shape == tuple(map(len, self.axes)):
+                vector = vector.ravel()
             if vector.shape != (len(self),):
                 raise ValueError(f"{argument} must have shape ({len(self)},), one per {self.kind}, not {vector.shape}")
         bad = np.isnan(vector) if infinite else ~np.isfinite(vector)
         if bad.any():
             raise ValueError(f"{argument} is {vector[bad][0]} for {self.kind} {self[bad.argmax()]!r}")
+        return vector
+
+    def spread(self, value: Any, argument: str, **options: Any) -> Floats:
+        """Return `vector`, where one number may stand for all."""
+        if not isinstance(value, Mapping) and (value := floats(value, argument)).size == 1:
+            value = value.repeat(len(self))
+        return self.vector(value, argument, **options)
+
+    def flags(self, keys: Any, argument: str) -> Bools:
+        """Return one flag per name from a key, several keys, a boolean mask or None."""
+        keys = [] if keys is None else list(keys) if np.iterable(keys) and not isinstance(keys, str) else [keys]
+        if keys and all(np.asarray(key).dtype == bool for key in keys):
+            return self.vector(keys, argument) > 0
+        flags = np.zeros(len(self), bool)
+        flags[[self.find(key, argument) for key in keys]] = True
+        return flags
+
+    def _from_mapping(self, value: Mapping[Any, Any], argument: str, default: float | None) -> Floats:
+        places, numbers = [self.find(key, argument) for key in value], floats(list(value.values()), argument)
+        if numbers.ndim != 1:
+            raise ValueError(f"{argument} must map each {self.kind} to one number")
+        mentions = np.bincount(np.array(places, np.int64), minlength=len(self))
+        if mentions.max() > 1:
+            raise ValueError(f"{argument} gives {self.kind} {self[mentions.argmax()]!r} twice")
+        if default is None and not mentions.all():
+            raise ValueError(f"{argument} leaves out {self.kind} {self[mentions.argmin()]!r}")
+        vector = np.full(len(self), default or 0.0)
+        vector[places] = numbers
         return vector

@@ -4,6 +4,7 @@ import numpy as np
 
 from teaching_gym.checks import Floats, count, number
 from teaching_gym.mdp import MDP
+from teaching_gym.mdp.transitions import MAX_ENTRIES
 from teaching_gym.names import unknown
 from teaching_gym.problem import PrincipalValue, Problem, Scenario, TargetPolicy, UniformPrior
 from teaching_gym.seeding import Stream, generator
@@ -45,8 +46,10 @@ def generate(
     places: str | Floats
     if isinstance(features, str):
         places = features
+    elif count(features, "features") * mdp.barrier.size > MAX_ENTRIES:
+        raise ValueError(f"features times the number of state-action pairs must be at most {MAX_ENTRIES:,}")
     else:
-        by_state = rng.normal(size=(mdp.n_states, 1, count(features, "features"))) / np.sqrt(features)
+        by_state = rng.normal(size=(mdp.n_states, 1, features)) / np.sqrt(features)
         places = by_state.repeat(mdp.n_actions, axis=1)
     problem = Problem(
         mdp,

@@ -12,6 +12,7 @@ DRAWS = ("teachable", "unteachable", "any")
 FIRST_BENCHMARK_LEVEL = 1_000_000_000  # benchmarks number their learners from here; training stays below
 _TRIES = 1000
 _MOST_KEPT = 50_000_000  # numbers in the table of levels
+_SOON = 16  # episodes
 
 
 class Population:
@@ -41,7 +42,9 @@ class Population:
         if self.num_levels is None:
             return np.array([self._draw(np.random.default_rng(key)) for key in keys])
         rows: Ints = (keys % np.uint64(self.num_levels)).astype(np.int64)
-        for row in set(rows[~self._filled[rows]].tolist()):
+        # A batch that would soon meet most levels draws them all now, so that no later step stalls on one.
+        needed = np.arange(self.num_levels) if _SOON * len(keys) >= self.num_levels else rows
+        for row in set(needed[~self._filled[needed]].tolist()):
             self._table[row], self._filled[row] = self.level(self.start_level + row), True
         return self._table[rows]
 

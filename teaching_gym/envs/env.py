@@ -1,5 +1,6 @@
 """PolicyTeach-v0."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -20,6 +21,7 @@ class PolicyTeachEnv(gym.Env[NDArray[Any], Floats]):
     ## Action
     The incentive, a float64 vector in reward units. An admissible one is applied exactly. Any other finite one is
     clipped to its bounds and scaled down to the budget. NaN, infinity or a wrong shape raises and changes nothing.
+    A mapping from some levers to their amounts will do as well.
 
     ## Observation
     The learner's action in each state; for a softmax learner its (S, A) action probabilities; with
@@ -73,8 +75,10 @@ class PolicyTeachEnv(gym.Env[NDArray[Any], Floats]):
         self._round = 0
         return rounds.observation[0], self._show(rounds)
 
-    def step(self, action: Floats) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+    def step(self, action: Floats | Mapping[Any, float]) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
         self._require_reset()
+        if not isinstance(action, np.ndarray) and isinstance(action, Mapping):  # the first test is the quick one
+            action = self.problem.read_incentive(action)
         incentive = self.problem.incentives.admit(action, "action")
         if incentive.ndim != 1:
             raise ValueError(f"action must be one vector, not of shape {incentive.shape}")

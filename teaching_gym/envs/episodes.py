@@ -1,5 +1,6 @@
 """The batched episode core that the single env and the vector env share."""
 
+import inspect
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from teaching_gym.checks import Bools, Floats, Ints, count
 from teaching_gym.envs.drawing import Population
 from teaching_gym.envs.spaces import IncentiveSpace
-from teaching_gym.learners import Optimal, Response, make_learner
+from teaching_gym.learners import LEARNERS, Optimal, Response, make_learner, read_response
 from teaching_gym.loading import Source, load
 from teaching_gym.names import unknown
 from teaching_gym.observations import ActionProbabilities, Observation, VisitCounts
@@ -18,7 +19,9 @@ from teaching_gym.seeding import Keys, KeyStreams, Stream
 
 OBSERVE = ("policy", "trajectories")
 STARTS = ("start", "anywhere")
+RESET_OPTIONS = ("weights", "level", "reset_mask")
 _MOST_STEPS = 10_000_000
+_MOST_PAIRS = 100_000_000  # over all envs of a batch
 
 Which = Ints | slice
 
@@ -56,7 +59,12 @@ class Episodes:
         num_levels: int | None = None,
         start_level: int = 0,
         terminate_on_success: bool = True,
+        **others: Any,
     ) -> None:
+        for keyword in others:
+            raise unknown("keyword", keyword, [*list(inspect.signature(Episodes).parameters)[1:-1], "render_mode"])
+        if terminate_on_success not in (True, False):
+            raise ValueError(f"terminate_on_success must be true or false, not {terminate_on_success!r}")
         for argument, value, known in (("observe", observe, OBSERVE), ("starts", starts, STARTS)):
             if value not in known:
                 raise unknown(argument, value, known)
@@ -64,13 +72,16 @@ class Episodes:
             raise ValueError(f"episodes times horizon must be at most {_MOST_STEPS:,}")
         scenario = load(problem)
         self.problem, mdp = scenario.problem, scenario.problem.mdp
+        if size * mdp.barrier.size > _MOST_PAIRS:
+            raise ValueError(f"num_envs times the number of state-action pairs must be at most {_MOST_PAIRS:,}")
         self.learner = make_learner(scenario.learner if learner is None else learner)
-        self._certain = isinstance(self.learner, Optimal) and observe == "policy"
+        self._built_in = type(self.learner) in LEARNERS.values()
+        self._certain = type(self.learner) is Optimal and observe == "policy"
         if self.problem.learner is None and not self._certain:
             self.problem = self.problem.replace(learner=self.learner)
         self.fixed = scenario.weights if weights is None else self.problem.read_weights(weights)
         self.population = Population(self.problem, draw, min_cost, num_levels, start_level)
-        self.terminate_on_success = terminate_on_success
+        self.terminate_on_success = bool(terminate_on_success)
         self._trajectories = (episodes, horizon) if observe == "trajectories" else None
         self._firsts = mdp.start if starts == "start" else mdp.anywhere
         self._probabilities = getattr(self.learner, "shows_probabilities", False)
@@ -99,6 +110,9 @@ class Episodes:
     def reset(self, which: Ints, options: dict[str, Any] | None = None) -> Rounds:
         """Bring in new learners, and show what they do with no incentive. `options` may give `weights` or a `level`."""
         options = options or {}
+        for option in options:
+            if option not in RESET_OPTIONS:
+                raise unknown("option of reset", option, RESET_OPTIONS)
         if options.get("weights") is not None:
             weights = self.problem.read_weights(options["weights"])
         elif self.fixed is not None:
@@ -132,6 +146,8 @@ class Episodes:
         keys = self._no_keys[which] if self._certain else self._learner_keys.next(which)
         rewards = problem.rewards.payments.add(self._own[which], incentives)
         response = self.learner.respond(problem.mdp, rewards, memory, keys)
+        if not self._built_in:
+            response = read_response(problem.mdp, response, len(rewards))
         score = problem.score(response, incentives)
         self._remember(which, incentives, response)
 
@@ -147,13 +163,15 @@ class Episodes:
 
     def _remember(self, which: Which, incentives: Floats, response: Response) -> None:
         self.incentives[which], self.policies[which] = incentives, response.policy
-        if response.probabilities is not None:
-            if self._behaviour is None:
-                self._behaviour = np.zeros(self._own.shape)
-            self._behaviour[which] = response.probabilities
+        if self._behaviour is None and response.probabilities is not None:
+            self._behaviour = self.problem.mdp.one_hot(self.policies).astype(np.float64)
+        if self._behaviour is not None:
+            self._behaviour[which] = response.table(self.problem.mdp)
         if response.memory is not None:
             if self._memory is None:
                 self._memory = np.zeros((len(self._own), *response.memory.shape[1:]), response.memory.dtype)
+            elif self._memory.dtype != response.memory.dtype:  # whole numbers at first must not round what follows
+                self._memory = self._memory.astype(np.result_type(self._memory, response.memory))
             self._memory[which] = response.memory
 
     def _watch(self, response: Response, keys: Keys, episodes: int, horizon: int) -> tuple[Ints, NDArray[Any]]:

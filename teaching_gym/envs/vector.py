@@ -54,6 +54,7 @@ class PolicyTeachVectorEnv(VectorEnv):
     @property
     def hidden_weights(self) -> Floats:
         """Each learner's weights, (N, K). They are for scoring only."""
+        self._latest()
         return self.episodes.weights.copy()
 
     def reset(
@@ -70,7 +71,8 @@ class PolicyTeachVectorEnv(VectorEnv):
             raise ValueError(f"reset_mask must be {self.num_envs} booleans: some true, and all at the first reset")
         which = np.flatnonzero(mask)
         if seed is not None:
-            seeds = list(seed) if isinstance(seed, Sequence) else [seed + i for i in range(self.num_envs)]
+            given = seed if np.iterable(seed) else range(first := count(seed, "seed", least=0), first + self.num_envs)
+            seeds = [None if own is None else count(own, "seed", least=0) for own in given]
             if len(seeds) != self.num_envs:
                 raise ValueError(f"seed must be one number, or a list of {self.num_envs}")
             super().reset(seed=seeds[0])
@@ -81,8 +83,7 @@ class PolicyTeachVectorEnv(VectorEnv):
         return self._report()
 
     def step(self, actions: Floats) -> tuple[NDArray[Any], Floats, Bools, Bools, dict[str, Any]]:
-        if self._last is None:
-            raise gym.error.ResetNeeded("call reset() first")
+        self._latest()
         incentives = self.problem.incentives.admit(actions, "actions")
         if incentives.shape != self.action_space.shape:
             raise ValueError(f"actions must have shape {self.action_space.shape}, not {incentives.shape}")
@@ -93,20 +94,27 @@ class PolicyTeachVectorEnv(VectorEnv):
             self._rounds[which] += 1
         if finished.size:
             self._restart(finished, None)
-        terminated, truncated = self._last.terminated.copy(), self._rounds >= self.max_episode_steps
+        last = self._latest()
+        terminated, truncated = last.terminated.copy(), self._rounds >= self.max_episode_steps
         self._done = terminated | truncated
         observation, info = self._report()
-        return observation, self._last.reward.copy(), terminated, truncated, info
+        return observation, last.reward.copy(), terminated, truncated, info
 
     def render(self) -> tuple[Any, ...] | None:
         if self._renderer is None:
             return None
+        self._latest()
         frames = zip(self.episodes.incentives, self.episodes.policies, self._rounds.tolist(), strict=True)
         return tuple(self._renderer.render(*frame) for frame in frames)
 
     def close_extras(self, **kwargs: Any) -> None:
         if self._renderer is not None:
             self._renderer.close()
+
+    def _latest(self) -> Rounds:
+        if self._last is None:
+            raise gym.error.ResetNeeded("call reset() first")
+        return self._last
 
     def _restart(self, which: Ints, options: dict[str, Any] | None) -> None:
         rounds = self.episodes.reset(which, options)
@@ -119,15 +127,12 @@ class PolicyTeachVectorEnv(VectorEnv):
             self._last = rounds
             return
         last = self._last
-        last.observation[which], last.reward[which], last.terminated[which] = (
-            rounds.observation,
-            rounds.reward,
-            rounds.terminated,
-        )
+        last.observation[which] = rounds.observation
+        last.reward[which], last.terminated[which] = rounds.reward, rounds.terminated
         for key, batch in rounds.info.items():
             last.info[key][which] = batch
 
     def _report(self) -> tuple[NDArray[Any], dict[str, Any]]:
-        assert self._last is not None
-        info = {key: batch.copy() for key, batch in self._last.info.items()}
-        return self._last.observation.copy(), info | {f"_{key}": np.ones(self.num_envs, bool) for key in info}
+        last = self._latest()
+        info = {key: batch.copy() for key, batch in last.info.items()}
+        return last.observation.copy(), info | {f"_{key}": np.ones(self.num_envs, bool) for key in info}

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from teaching_gym.learners.base import FromFunction, Learner, Optimal, Response
+from teaching_gym.learners.base import FromFunction, Learner, Optimal, Response, read_response
 from teaching_gym.learners.q_learning import QLearning
 from teaching_gym.learners.softmax import Softmax
 from teaching_gym.names import unknown
 
-__all__ = ["LEARNERS", "Learner", "Optimal", "QLearning", "Response", "Softmax", "make_learner"]
+__all__ = ["LEARNERS", "Learner", "Optimal", "QLearning", "Response", "Softmax", "make_learner", "read_response"]
 
 LEARNERS: dict[str, Callable[..., Learner]] = {"optimal": Optimal, "softmax": Softmax, "q-learning": QLearning}
 

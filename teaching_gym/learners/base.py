@@ -21,7 +21,7 @@ class Response:
     Attributes:
         policy: (N, S), the most probable action. It decides whether a target is met.
         probabilities: (N, S, A), the behaviour with its noise; None if that is `policy`.
-        memory: (N, ...), handed back in the next round of the episode.
+        memory: (N, ...), of one shape throughout, handed back in the next round of the episode.
     """
 
     policy: Ints
@@ -42,6 +42,25 @@ class Learner(Protocol):
 
     def respond(self, mdp: MDP, rewards: Floats, memory: Memory, keys: Keys) -> Response:
         """Answer (N, S, A) `rewards`. `memory` is None at reset. `keys` are N seeds, its only source of chance."""
+
+
+def read_response(mdp: MDP, response: Any, size: int) -> Response:
+    """Return a checked copy of what a user's learner answered to `size` rewards."""
+    if not isinstance(response, Response):
+        raise ValueError(f"learner: `respond` must return a tg.Response, not {type(response).__name__}")
+    for name, shape in (("policy", (size, mdp.n_states)), ("probabilities", (size, *mdp.shape))):
+        given = getattr(response, name)
+        if (name == "policy" or given is not None) and np.shape(given) != shape:
+            raise ValueError(f"learner: the response's {name} must have shape {shape}, not {np.shape(given)}")
+    checked = Response(np.array([mdp.read_actions(row, "the learner's policy") for row in response.policy]))
+    if response.probabilities is not None:
+        tables = [mdp.policy_table(table, "the learner's probabilities") for table in response.probabilities]
+        checked.probabilities = np.array(tables)
+    if response.memory is not None:
+        checked.memory = np.asarray(response.memory)
+        if checked.memory.shape[:1] != (size,):
+            raise ValueError(f"learner: the response's memory must be an array with a first axis of {size}")
+    return checked
 
 
 @dataclass(frozen=True)

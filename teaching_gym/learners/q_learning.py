@@ -40,22 +40,13 @@ class QLearning:
         q = np.tile(mdp.barrier.reshape(mdp.shape), (len(rewards), 1, 1)) if memory is None else memory.copy()
         episodes = -(-(self.steps or 500 * mdp.barrier.size) // _EPISODE)
         uniform = mdp.available / mdp.available.sum(axis=1, keepdims=True)
+        rate, exploration = float(self.rate), float(self.exploration)
         for table, reward, key in zip(q, rewards, keys, strict=True):
             rng = np.random.default_rng(key)
             for done in range(0, episodes, _CHUNK):
                 firsts = rng.integers(mdp.n_states, size=min(_CHUNK, episodes - done))
                 draws = rng.random((len(firsts), _EPISODE, 3))
-                _learn(
-                    mdp.rows,
-                    mdp.discounts,
-                    uniform,
-                    reward,
-                    float(self.rate),
-                    float(self.exploration),
-                    firsts,
-                    draws,
-                    table,
-                )
+                _learn(mdp.rows, mdp.discounts, uniform, reward, rate, exploration, firsts, draws, table)
         policy = q.argmax(axis=2)
         return Response(policy, (1 - self.exploration) * mdp.one_hot(policy) + self.exploration * uniform, q)
 

@@ -151,7 +151,7 @@ def _iterate(chain: Rows, reward: Floats, values: Floats, sweeps: int) -> bool:
     n = reward.size
     work = np.empty((3, n))
     residual, trial, change = work[0], work[1], work[2]
-    best, steps = np.inf, 100
+    best, steps = np.inf, min(100, sweeps)  # a bare literal would compile `_bicgstab` twice
     for s in range(n):
         trial[s] = values[s]
     while sweeps > 0:
@@ -187,13 +187,13 @@ def solve(chain: Rows, reward: Floats, values: Floats, discount: float, lu: Floa
     single = True
     for s in range(n):
         single = single and starts[s + 1] - starts[s] <= 1
-    if single and n > ALWAYS_DIRECT:
+    if single:
         _double(chain, reward, values)
         return
     if n > ALWAYS_DIRECT:
         # Plain sweeps alone, which get a third of the passes or more, reach rounding error within `certain`.
         certain = int(200.0 / (1.0 - discount)) + 1000
-        sweeps = certain if n > _MOST_DIRECT else min(certain, n**3 // (30 * (np.int64(starts[n]) + n)))
+        sweeps = certain if n > _MOST_DIRECT else min(certain, n * n * n // (30 * (int(starts[n]) + n)))
         if _iterate(chain, reward, values, sweeps) or sweeps == certain:
             return
         lu = np.empty((n, n))

@@ -98,7 +98,7 @@ def move(rows: Rows, pair: int, uniform: float) -> int:
     """Return the state after `pair`, or −1 if the episode ends there."""
     starts, columns, weights = rows
     first, end = starts[pair], starts[pair + 1]
-    return np.int64(columns[first + draw(weights[first:end], uniform)]) if end > first else -1
+    return int(columns[first + draw(weights[first:end], uniform)]) if end > first else -1
 
 
 @kernel

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from teaching_gym.checks import Bools, Floats, Ints, floats
+from teaching_gym.checks import Bools, Floats, Ints, count, floats
 from teaching_gym.mdp import evaluation, planning
 from teaching_gym.mdp.chains import Rows
 from teaching_gym.mdp.transitions import normalise, stack, sums_to_one
 from teaching_gym.names import Names
 
-MAX_DISCOUNT = 1 - 1e-6  # beyond it, rounding error in the values swamps the differences between actions
+MAX_DISCOUNT = 0.99999  # beyond it, rounding error in the values swamps the differences between actions
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ class MDP:
     Args:
         transitions: an (S, A, S) array, a list of A sparse (S, S) matrices, or one sparse (S·A, S) matrix. Rows of
             terminal states and unavailable pairs are ignored.
-        discount: in (0, 1); or one per state.
+        discount: above 0 and at most `MAX_DISCOUNT`; or one per state.
         start: a state, or a distribution as an array or a mapping.
         terminal: states that pay once and end the episode, or a mask of them.
         available: an (S, A) mask of the actions that can be taken.
@@ -73,11 +73,13 @@ class MDP:
         self.shape = (self.n_states, self.n_actions)
         self.states = Names.of("state", states, self.n_states)
         self.actions = Names.of("action", actions, self.n_actions)
+        if grid is not None and (len(grid.cells), len(grid.moves)) != self.shape:
+            raise ValueError(f"grid must give {self.n_states} cells and {self.n_actions} moves")
         self.grid = grid
         self.discounts = self._read_discounts(discount)
         self.discount = float(self.discounts.max())
         self.start = self._read_start(start)
-        self.terminal = self._read_terminal(terminal)
+        self.terminal = self.states.flags(terminal, "terminal")
         self.available = self._read_available(available)
         self.matrix = normalise(matrix, (self.available & ~self.terminal[:, None]).ravel(), self.states, self.actions)
         self.discounted = self.matrix.copy()
@@ -108,6 +110,7 @@ class MDP:
 
         A reward of −∞ forbids its pair. `warm` is one policy to start from, or N.
         """
+        rewards = np.ascontiguousarray(rewards, dtype=np.float64)
         if rewards.shape[1:] != self.shape:
             raise ValueError(f"rewards must have shape (N, {self.n_states}, {self.n_actions}), not {rewards.shape}")
         size = len(rewards)
@@ -115,7 +118,7 @@ class MDP:
         if warm is not None:
             policy[:] = warm
         q = np.empty(rewards.shape)
-        flat = np.ascontiguousarray(rewards, dtype=np.float64).reshape(size, self.barrier.size)
+        flat = rewards.reshape(size, self.barrier.size)
         self._plan(flat, policy, values, q.reshape(flat.shape))
         return Plan(policy, values, q)
 
@@ -153,7 +156,7 @@ class MDP:
         self, policy: Any, *, episodes: int, horizon: int, rng: np.random.Generator, start: Floats | None = None
     ) -> list[Ints]:
         """Return trajectories, each a (T, 2) array of state and action. A terminal state is the last row of its own."""
-        steps = np.full((episodes, horizon, 2), -1)
+        steps = np.full((count(episodes, "episodes", least=0), count(horizon, "horizon", least=0), 2), -1)
         firsts = rng.choice(self.n_states, episodes, p=self.start if start is None else start)
         evaluation.walk(self.rows, self.policy_table(policy), firsts, rng.random(steps.shape), steps)
         return [episode[:length] for episode, length in zip(steps, (steps[:, :, 0] >= 0).sum(axis=1), strict=True)]
@@ -192,26 +195,25 @@ class MDP:
             table = table.repeat(self.n_actions).reshape(self.shape)
         elif table.shape != self.shape:
             raise ValueError(f"{argument} must have shape ({self.n_states},) or {self.shape}, not {table.shape}")
-        if (bad := planning.first_not_finite(table.ravel())) >= 0:
-            raise ValueError(f"{argument} is {table.flat[bad]} at {self.place(*divmod(bad, self.n_actions))}")
+        if (bad := planning.first_unusable(table.ravel())) >= 0:
+            raise ValueError(
+                f"{argument} is {table.flat[bad]} at {self.place(*divmod(bad, self.n_actions))}; "
+                f"it must be a number within ±{planning.MAX_REWARD:g}"
+            )
         return table
 
     def read_actions(self, policy: Any, argument: str = "policy", *, partial: bool = False) -> Ints:
         """Return (S,) available actions from indices or names. If `partial`, −1 stands for an unseen state."""
-        if np.shape(policy) != (self.n_states,):
-            raise ValueError(f"{argument} must give one action per state, ({self.n_states},), not {np.shape(policy)}")
-        given = np.asarray(policy)
-        whole = given.dtype.kind in "iu" or (given.dtype.kind == "f" and (given == given.round()).all())
-        if whole and (-partial <= given).all() and (given < self.n_actions).all():
-            actions = given.astype(np.int64)
-        else:
-            keys = given.tolist() if isinstance(policy, np.ndarray) else policy
-            actions = np.array(
-                [
-                    -1 if partial and key == -1 else self.actions.find(key, f"{argument}, in state {state!r}")
-                    for state, key in zip(self.states, keys, strict=True)
-                ]
-            )
+        given = policy if isinstance(policy, np.ndarray) else np.array(policy, dtype=object)
+        if given.shape != (self.n_states,):
+            raise ValueError(f"{argument} must give one action per state, ({self.n_states},), not {given.shape}")
+        if given.dtype.kind == "i" and planning.is_playable(actions := given.astype(np.int64), self.barrier, partial):
+            return actions
+        actions = np.full(self.n_states, -1)
+        for state, entry in enumerate(given.tolist()):
+            key = int(entry) if isinstance(entry, float | np.floating) and entry.is_integer() else entry
+            if not (partial and np.isscalar(key) and key == -1):
+                actions[state] = self.actions.find(key, f"{argument}, in state {self.states[state]!r}")
         self.check_available(self.one_hot(actions), argument)
         return actions
 
@@ -236,7 +238,9 @@ class MDP:
 
     def _plan(self, rewards: Floats, policies: Ints, values: Floats, qs: Floats) -> None:
         if not planning.plan(self.rows, self.barrier, self.discount, rewards, policies, values, qs):
-            raise ValueError("rewards hold NaN or infinity, or forbid every action of a state")
+            raise ValueError(
+                f"rewards hold NaN or a size past {planning.MAX_REWARD:g}, or forbid all of a state's actions"
+            )
 
     def _read_discounts(self, discount: Any) -> Floats:
         given = floats(discount, "discount")
@@ -254,16 +258,13 @@ class MDP:
             raise ValueError(f"start must be a state, or non-negative chances that sum to 1 (these sum to {total:g})")
         return chances / total if abs(total - 1) > 1e-13 else chances
 
-    def _read_terminal(self, terminal: Any) -> Bools:
-        keys = [terminal] if np.isscalar(terminal) else list(terminal)
-        if keys and all(isinstance(key, bool | np.bool_) for key in keys):
-            return self.states.vector(keys, "terminal") > 0
-        return self.states.vector(dict.fromkeys(keys, 1.0), "terminal") > 0
-
     def _read_available(self, available: Any) -> Bools:
-        mask = np.ones(self.shape, bool) if available is None else floats(available, "available") != 0
-        if mask.shape != self.shape:
-            raise ValueError(f"available must have shape {self.shape}, not {mask.shape}")
+        given = np.ones(self.shape) if available is None else floats(available, "available")
+        if given.shape != self.shape:
+            raise ValueError(f"available must have shape {self.shape}, not {given.shape}")
+        if (bad := ~(given >= 0)).any():
+            raise ValueError(f"available is {given[bad][0]:g} at {self.place(*np.argwhere(bad)[0])}, not true or false")
+        mask = given > 0
         stuck = ~mask.any(axis=1)
         if (bad := stuck & ~self.terminal).any():
             raise ValueError(f"available: state {self.states[bad.argmax()]!r} has no action, and is not terminal")

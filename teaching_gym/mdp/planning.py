@@ -10,6 +10,7 @@ from teaching_gym.checks import Floats, Ints
 from teaching_gym.compiled import kernel
 from teaching_gym.mdp.chains import ALWAYS_DIRECT, RESIDUAL, Rows, largest, scratch, solve, sweep
 
+MAX_REWARD = 1e100  # the iterative solver squares the values, which must not overflow
 _SWEEPS = 4  # pairs of sweeps between two improvements of modified policy iteration
 
 
@@ -60,7 +61,7 @@ def _improve(q: Floats, threshold: float, policy: Ints) -> int:
 def plan(
     rows: Rows, barrier: Floats, discount: float, rewards: Floats, policies: Ints, values: Floats, qs: Floats
 ) -> bool:
-    """Solve each of the (N, S·A) `rewards`. Return False, at once, at one that holds NaN or +∞.
+    """Solve each of the (N, S·A) `rewards`. Return False, at once, at one with NaN or a size past `MAX_REWARD`.
 
     `policies` (N, S) holds a warm start, `values` zeros; then the answer. Small problems take policy iteration. Large
     ones take modified policy iteration until the policy settles, then the same. A switch must gain more than the
@@ -72,10 +73,12 @@ def plan(
     reward, chosen, spare = np.empty(barrier.size), np.empty(n), np.empty(n)
     for i in range(rewards.shape[0]):
         policy, value, q = policies[i], values[i], qs[i]
+        usable = True
         for pair in range(barrier.size):
             reward[pair] = rewards[i, pair] + barrier[pair]
-            if not reward[pair] < np.inf:
-                return False
+            usable &= (abs(reward[pair]) <= MAX_REWARD) | (reward[pair] == -np.inf)
+        if not usable:
+            return False
         for s in range(n):
             policy[s] = min(max(policy[s], 0), actions - 1)
             for a in range(actions):
@@ -109,9 +112,20 @@ def plan(
 
 
 @kernel
-def first_not_finite(vector: Floats) -> int:
-    """Return the index of the first NaN or infinity, or −1. On small arrays numpy takes longer than the planner."""
-    for i in range(vector.size):
-        if not np.isfinite(vector[i]):
+def first_unusable(reward: Floats) -> int:
+    """Return the first index of NaN or a size past `MAX_REWARD`, or −1. Numpy would take longer than the planner."""
+    for i in range(reward.size):
+        if not abs(reward[i]) <= MAX_REWARD:
             return i
     return -1
+
+
+@kernel
+def is_playable(policy: Ints, barrier: Floats, partial: bool) -> bool:
+    """Whether each entry of `policy` is an available action or, if `partial`, −1."""
+    actions = barrier.size // policy.size
+    for s in range(policy.size):
+        a = policy[s]
+        if not ((partial and a == -1) or (0 <= a < actions and barrier[s * actions + a] == 0.0)):
+            return False
+    return True

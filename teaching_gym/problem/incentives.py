@@ -1,6 +1,6 @@
 """The incentives that may be offered: low ≤ x ≤ high and costs · |x| ≤ budget."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -26,7 +26,7 @@ class Incentives:
         low: at most 0; below 0 allows a punishment.
         high: the cap, at least 0.
         costs: the price of one unit, in budget.
-        forbidden: levers that must stay at zero.
+        forbidden: levers that must stay at zero, or a mask of them.
         names: of the levers, where `places` is an array.
     """
 
@@ -35,7 +35,7 @@ class Incentives:
     low: Any = 0.0
     high: Any = np.inf
     costs: Any = 1.0
-    forbidden: Iterable[Any] = ()
+    forbidden: Any = ()
     names: Iterable[object] | None = None
 
 
@@ -48,22 +48,16 @@ class IncentiveSet:
     """
 
     def __init__(self, terms: Incentives, names: Names, budget: float) -> None:
-        def per_lever(argument: str, default: float) -> Floats:
-            value, label = getattr(terms, argument), f"incentives: {argument}"
-            if not isinstance(value, Mapping):
-                value = floats(value, label).ravel()
-                value = value.repeat(len(names)) if value.size == 1 else value
-            return names.vector(value, label, default=default, infinite=argument != "costs")
-
         self.names, self.size = names, len(names)
         self.budget = number(budget, "budget", least=0)
-        self.low, self.high, self.costs = per_lever("low", 0.0), per_lever("high", np.inf), per_lever("costs", 1.0)
-        forbidden = [terms.forbidden] if isinstance(terms.forbidden, str) else terms.forbidden
-        closed = [names.find(key, "incentives: forbidden") for key in forbidden]
+        self.low = names.spread(terms.low, "incentives: low", infinite=True)
+        self.high = names.spread(terms.high, "incentives: high", default=np.inf, infinite=True)
+        self.costs = names.spread(terms.costs, "incentives: costs", default=1.0)
+        closed = names.flags(terms.forbidden, "incentives: forbidden")
         self.low[closed] = self.high[closed] = 0.0
         for rule, broken in {
-            "low must be at most 0 and high at least 0, so that nothing can be offered": (self.low > 0)
-            | (self.high < 0),
+            "low must be at most 0, since offering nothing is always allowed": self.low > 0,
+            "high must be at least 0, since offering nothing is always allowed": self.high < 0,
             "costs must be at least 0": self.costs < 0,
             "a lever that costs nothing needs finite bounds": (self.costs == 0) & np.isinf(self.high - self.low),
         }.items():
@@ -115,17 +109,25 @@ class IncentiveSet:
 def _admit(incentives: Floats, low: Floats, high: Floats, costs: Floats, budget: float) -> int:
     """Clip and scale each row in place; return a lever that is not finite, or −1."""
     for x in incentives:
-        biggest = 1e-300
+        cost = 0.0
         for j in range(x.size):
             if not np.isfinite(x[j]):
                 return j
             x[j] = min(max(x[j], low[j]), high[j])
-            biggest = max(biggest, abs(x[j]))
-        cost = 0.0  # in units of the biggest entry, which cannot overflow
-        for j in range(x.size):
-            cost += costs[j] * abs(x[j] / biggest)
-        if cost > budget / biggest * (1 + _ROUNDING):
-            for j in range(x.size):
-                if costs[j] > 0:
-                    x[j] = x[j] / biggest * (budget / cost * (1 - 1e-15))
+            cost += costs[j] * abs(x[j])
+        if cost > budget * (1 + _ROUNDING):
+            while cost > 1e100:  # it may have overflowed
+                cost = _scale(x, costs, 1e-100)
+            _scale(x, costs, budget / cost * (1 - 1e-15))
     return -1
+
+
+@kernel
+def _scale(x: Floats, costs: Floats, factor: float) -> float:
+    """Multiply the levers that have a price by `factor`; return the new cost."""
+    cost = 0.0
+    for j in range(x.size):
+        if costs[j] > 0:
+            x[j] *= factor
+            cost += costs[j] * abs(x[j])
+    return cost

@@ -4,13 +4,12 @@ A parameter is one number for all weights, an array with one per weight, or a ma
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 
-from teaching_gym.checks import Floats, floats
+from teaching_gym.checks import Floats
 from teaching_gym.names import Names
 
 
@@ -38,13 +37,8 @@ class Prior(ABC):
 
     def over(self, weights: Names) -> Self:
         """Return this prior with one checked entry of each parameter for each of the `weights`."""
-        vectors = {}
-        for field in fields(self):
-            value, argument = getattr(self, field.name), f"prior: {field.name}"
-            if not isinstance(value, Mapping):
-                value = floats(value, argument).ravel()
-                value = value.repeat(len(weights)) if value.size == 1 else value
-            vectors[field.name] = weights.vector(value, argument, default=np.nan)
+        names = [field.name for field in fields(self)]
+        vectors = {name: weights.spread(getattr(self, name), f"prior: {name}", default=None) for name in names}
         prior = replace(self, **vectors)
         for rule, broken in prior._faults().items():
             if broken.any():

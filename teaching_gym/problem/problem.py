@@ -22,7 +22,7 @@ class Score:
     Attributes:
         reward: the env's reward.
         success: whether the goal is met. A value goal is met at the principal's own optimum.
-        within: whether the payments keep within `max_spend`. A round that does not counts for nothing.
+        within: whether the payments keep within `max_spend`. A round that does not is no success.
         value: the principal's value, less the payments if the goal is net; None for a target.
         payments: expected discounted payments; None unless the goal or `max_spend` depends on them.
     """
@@ -112,6 +112,10 @@ class Problem:
     def replace(self, **changes: Any) -> "Problem":
         """Return a copy with some of the constructor's arguments changed. A default margin follows the budget."""
         features, payments, levers = self.rewards.features, self.rewards.payments, self.incentives
+
+        def names(term: Term) -> Iterable[object] | None:
+            return None if "mdp" in changes and term.kind != "custom" else term.names
+
         arguments: dict[str, Any] = {
             "mdp": self.mdp,
             "goal": self.goal,
@@ -120,13 +124,13 @@ class Problem:
             "margin": None if self.margin_is_default else self.margin,
             "base_reward": self.rewards.base,
             "features": features.matrix if features.kind == "custom" else features.kind,
-            "weight_names": None if "features" in changes else features.names,
+            "weight_names": None if "features" in changes else names(features),
             "incentives": Incentives(
                 payments.matrix if payments.kind == "custom" else payments.kind,
                 low=levers.low,
                 high=levers.high,
                 costs=levers.costs,
-                names=levers.names,
+                names=names(payments),
             ),
             "max_spend": self.max_spend,
             "learner": self.learner,

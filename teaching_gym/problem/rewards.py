@@ -62,6 +62,8 @@ class Term:
             raise ValueError(f"{argument} is {self.matrix.data[bad][0]} at {mdp.place(*divmod(pair, mdp.n_actions))}")
         self.size: int = self.matrix.shape[1]
         self.names = Names.of(entry, default_names if names is None else names, self.size)
+        if self.kind == "state-action":
+            self.names.axes = mdp.states, mdp.actions
         self._rows = (self.matrix.indptr.astype(np.uint32), self.matrix.indices.astype(np.uint32), self.matrix.data)
         self._shape = mdp.shape
 
@@ -78,8 +80,6 @@ class Term:
 
     def read(self, vector: Any, argument: str) -> Floats:
         """Return a checked vector from an array or a mapping by name. State-action entries may come as (S, A)."""
-        if self.kind == "state-action" and not isinstance(vector, Mapping) and np.shape(vector) == self._shape:
-            vector = np.ravel(vector)
         return self.names.vector(vector, argument)
 
 
@@ -157,7 +157,8 @@ def _from_mapping(mdp: MDP, entries: Mapping[Any, Any], argument: str) -> sparse
     for column, (name, places) in enumerate(entries.items()):
         where = f"{argument} {name!r}"
         if not isinstance(places, Mapping):
-            places = dict.fromkeys(places if isinstance(places, list | set | range | np.ndarray) else [places], 1.0)
+            listed = places if np.iterable(places) and not isinstance(places, str | tuple) else [places]
+            places = {tuple(place) if isinstance(place, list | np.ndarray) else place: 1.0 for place in listed}
         for place, amount in places.items():
             state, *named = place if isinstance(place, tuple) else (place,)
             for action in [mdp.actions.find(key, where) for key in named] or range(mdp.n_actions):
