@@ -1,0 +1,148 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import odd_principals
+import teaching_gym as tg
+from teaching_cli.main import COMMANDS, main
+from teaching_gym.io.incentives import read_incentive
+from teaching_gym.solvers import score_offer
+
+PROGRAM = [sys.executable, "-P", "-c", "from teaching_cli.main import main; main()"]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+    def run(line, code=0):
+        with pytest.raises(SystemExit) as stop:
+            main(line.split())
+        printed = capsys.readouterr()
+        assert stop.value.code == code, printed.err
+        return printed.err if code else json.loads(printed.out) if "--json" in line else printed.out
+
+    return run
+
+
+def test_help_names_every_command_and_imports_nothing_heavy():
+    check = "import atexit, sys; atexit.register(lambda: print({'numpy', 'rich'} & set(sys.modules))); "
+    out = subprocess.check_output([*PROGRAM[:-1], check + PROGRAM[-1], "--help"], text=True)
+    assert all(f"  {name} " in out for name in COMMANDS)
+    assert out.endswith("set()\n")
+
+
+def test_list(run):
+    found = run("list --json")
+    assert "taxi" in found["problems"]
+    assert all(about for entries in found.values() for about in entries.values())
+    assert "max-slack" in run("list principals")
+
+
+@pytest.mark.parametrize("command", ["solve", "teach"])
+@pytest.mark.parametrize("name", ["thesis-expert-tight", "thesis-value"])
+def test_the_printed_incentive_works_at_its_digits(run, command, name):
+    text = run(f"{command} {name} --out offer.csv" + " -p oracle" * (command == "teach"))
+    rows = re.findall(r"^ (road \d+|park|home|school) +(\S+) *$", text, re.MULTILINE)
+    scenario = tg.load(name)
+    offer = scenario.problem.read_incentive({lever: float(amount) for lever, amount in rows})
+    score = score_offer(scenario.problem, scenario.weights, offer)[1]
+    assert scenario.problem.incentives.contains(offer)
+    assert score.success[0] if score.value is None else score.value[0] == pytest.approx(1.6277, abs=1e-4)
+    assert (read_incentive("offer.csv", scenario.problem) == offer).all()
+    assert "expected payments: 0.847" in text
+    assert "loops: none" in text
+
+
+def test_solve_shows_a_loop(run):
+    solution = run("solve thesis-value --budget 1.5 --json")
+    assert solution["loops"] == list(solution["incentive"])
+    assert solution["payments"] == pytest.approx(solution["cost"] * 0.7 / 0.3, rel=1e-3)
+
+
+def test_the_printed_least_budget_is_enough(run):
+    least = re.search(r"least budget: ([\d.]+),", run("solve thesis-expert --budget 2"))[1]
+    assert run(f"solve thesis-expert --budget {least} --json")["status"] == "optimal"
+
+
+def test_solve_reads_weights_and_draws_the_learner_that_teach_meets(run):
+    weights = zip(tg.load("child-walk").problem.mdp.states, tg.load("thesis-expert").weights, strict=True)
+    Path("w.csv").write_text("state,weight\n" + "".join(f"{state},{weight}\n" for state, weight in weights))
+    assert run("solve child-walk-value --weights w.csv --json")["value"] == pytest.approx(1.6277, abs=1e-4)
+    assert run("solve child-walk --seed 3 --json")["cost"] == run("teach child-walk -p oracle --seed 3 --json")["cost"]
+
+
+def test_frontier(run):
+    rows = run("solve thesis-value --budgets 3.5,3 --plot f.svg --json")["frontier"]
+    assert [row["value"] for row in rows] == pytest.approx([1.6277, 2.1177], abs=1e-4)
+    assert "<svg" in Path("f.svg").read_text()
+    assert re.search(r"unteachable.*optimal", run("solve thesis-expert --frontier"), re.DOTALL)
+
+
+def test_teach(run):
+    outcome = run("teach thesis-expert --plot e.png --json")
+    assert outcome["status"] == "taught"
+    assert [bool(played["wrong"]) for played in outcome["history"]] == [True] * (outcome["rounds"] - 1) + [False]
+    assert Path("e.png").read_bytes().startswith(b"\x89PNG")
+    noisy = run("teach -p random --learner softmax:eta=2 --observe trajectories --env episodes=5 --max-rounds 1 --show")
+    assert "Round 1" in noisy
+
+
+def test_bench_and_a_report_on_its_file(run):
+    line = "bench child-walk -p random,bayesian:lower=false,identify=0,oracle --seeds 2 --max-rounds 5"
+    first = run(f"{line} --out a.jsonl --out a.md --json")
+    assert [row["principal"] for row in first["summary"]] == ["random", "bayesian:lower=false,identify=0", "oracle"]
+    assert run("bench a.jsonl --json") == first
+    assert "Against oracle" in run("bench a.jsonl --baseline oracle")
+    assert "| oracle |" in Path("a.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("nope", "nope"),
+        ("solve", "PROBLEM"),
+        ("solve child-wlak", "did you mean 'child-walk'"),
+        ("solve thesis-value --budget -1", "budget"),
+        ("solve thesis-value --budgets 1,x", "--budgets"),
+        ("solve thesis-value --weights none.csv", "none.csv"),
+        ("teach --seed x", "--seed"),
+        ("teach --colour", "--colour"),
+        ("teach -p nowhere:Mine", "nowhere"),
+        ("teach --plot a.txt", ".png"),
+        ("teach --plot no/a.png", "no folder"),
+        ("teach --learner softmax:etta=1", "did you mean 'eta'"),
+        ("teach --env episode=1", "did you mean 'episodes'"),
+        ("bench --seeds 0", "--seeds"),
+        ("bench --out a.xlsx", ".csv"),
+        ("bench --suite rl nope", "nope"),
+        ("bench a.jsonl", "a.jsonl"),
+        ("list problem", "did you mean 'problems'"),
+    ],
+)
+def test_bad_input_gets_one_line(run, line, cause):
+    (message,) = run(line, 2).splitlines()
+    assert message.startswith("error: ")
+    assert cause in message
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends SIGKILL")
+def test_a_killed_run_of_a_class_in_this_folder_resumes_on_workers(tmp_path):
+    shutil.copy(odd_principals.__file__, tmp_path / "mine.py")
+    line = [*PROGRAM, "bench", "child-walk", "-p", "mine:Waits", "--seeds", "4", "--out", "a.jsonl", "--json"]
+    with subprocess.Popen(line, cwd=tmp_path) as process:
+        try:
+            odd_principals.wait_for(tmp_path / "waiting")
+        finally:
+            process.kill()
+    (tmp_path / "go").touch()
+    results = json.loads(subprocess.check_output([*line, "--jobs", "2"], cwd=tmp_path))
+    assert [(row["seed"], row["status"]) for row in results["episodes"]] == [(n, "out_of_rounds") for n in range(4)]
+    assert sorted((tmp_path / "built").read_text().split()) == ["0", "1", "2", "2", "3"]
