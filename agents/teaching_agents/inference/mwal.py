@@ -16,7 +16,7 @@ ROUNDS = 1000
 def mwal(model: Model, data: Data, smoothing: float = 0.0) -> Floats:
     """Return the (S, A) probabilities that have the occupancy of a policy picked at random from the rounds'.
 
-    `smoothing` is added to every count: 0 estimates the learner's policy by maximum likelihood, and 1 is Laplace's rule.
+    `smoothing` is added to every count: 0 estimates the learner's policy by maximum likelihood, 1 by Laplace's rule.
     """
     mdp = model.mdp
     seen = data.unpaid("mwal") + smoothing * mdp.available

@@ -111,6 +111,32 @@ class Posterior:
         draws = self._draws
         return blind_spots(self.model, self.data, draws[:: -(-len(draws) // _PROBES)])
 
+    def summary(self, level: float = 0.9) -> dict[str, Any]:
+        """Return the result by name, in plain Python values. None stands for what is not defined."""
+        mdp = self.model.mdp
+        columns: dict[str, Floats] = {}
+        if self.weights.size:
+            columns["mean"] = np.append(self.mean, self.model.eta or self.eta.mean())
+        if self.acceptance is not None:
+            low, high = np.vstack([self.intervals(level), self.eta_interval(level)]).T
+            columns |= {"sd": np.append(self.sd, 0.0 if self.model.eta else self.eta.std()), "low": low, "high": high}
+            columns |= {"rhat": self.diagnostics.rhat, "ess": self.diagnostics.ess}
+        rows = [
+            {key: None if np.isnan(value) else float(value) for key, value in zip(columns, row, strict=True)}
+            for row in zip(*columns.values(), strict=True)
+        ]
+        return {
+            "method": self.method,
+            "converged": self.converged,
+            "verdict": self.verdict,
+            "acceptance": self.acceptance,
+            "level": level,
+            "weights": dict(zip(self.names, rows, strict=False)),
+            "eta": rows[-1] if self.acceptance is not None else None,
+            "policy": {state: mdp.actions[action] for state, action in zip(mdp.states, self.policy, strict=True)},
+            "unidentified": self.unidentified.notes if rows and self.model.small else [],
+        }
+
     def reward_sequences(self, size: int = 100, *, seed: int | None = 0) -> Floats:
         """Return (size, T) posterior draws of what each step paid the learner, under the latent rewards of `gibbs`."""
         self._require_sampler("reward sequences")
@@ -128,12 +154,13 @@ class Posterior:
 
     def plot(self, path: Any = None) -> "Figure":
         """Draw each weight's 90% interval beside the prior's, and each chain's η. With a `path`, also save it."""
-        from teaching_agents.inference.plot import plot_draws  # imports matplotlib
+        from teaching_agents.inference.plot import plot_draws  # both import matplotlib
+        from teaching_gym.rendering.figures import save
 
         self._require_sampler("a plot")
         figure = plot_draws(self.model, self.weights, self.eta, bool(self.converged))
         if path is not None:
-            figure.savefig(path)
+            save(figure, path)
         return figure
 
     @property

@@ -57,7 +57,8 @@ def _sample(principal: Bayesian, method: Callable[..., ProposalChains]) -> Belie
     chains.warm_up(steps // 5)
     thin = max(steps // _KEPT, 1)
     weights, etas = chains.draw(steps // thin, thin)
-    return Belief.of_draws(standard, weights.reshape(-1, problem.n_weights), float(etas.mean()) if noisy else None)
+    eta = model.eta or float(etas.mean())
+    return Belief.of_draws(standard, weights.reshape(-1, problem.n_weights), eta if noisy else None)
 
 
 def _counts(problem: Problem, evidence: Evidence) -> Floats:
