@@ -86,7 +86,7 @@ def play(folder: str, name: str, kind: str) -> None:
 
 def bench_campaign(folder: Path) -> None:
     """Time `ask` and `status` on 100 states."""
-    cases = [("grid:size=10", "policies"), ("grid:size=10", "logs"), ("grid:size=10,goal=value", "policies")]
+    cases = [("grid:states=100", "policies"), ("grid:states=100", "logs"), ("grid:states=100,goal=value", "policies")]
     for number, (name, kind) in enumerate(cases):
         campaign = folder / str(number)
         subprocess.run([sys.executable, __file__, "play", campaign, name, kind], check=True)

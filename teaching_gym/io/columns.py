@@ -9,7 +9,9 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from functools import cache, cached_property
+from itertools import count, repeat
+from operator import is_not
 
 import numpy as np
 
@@ -20,7 +22,7 @@ from teaching_gym.names import Names, unknown
 
 @dataclass(frozen=True)
 class Column:
-    """Row i holds `values[codes[i]]`. The values are distinct, and None stands for an empty cell."""
+    """Row i holds `values[codes[i]]`. None stands for an empty cell. Only amounts may repeat among the values."""
 
     values: Sequence[str | None]
     codes: Ints
@@ -28,10 +30,10 @@ class Column:
     def __getitem__(self, index: int) -> str | None:
         return self.values[self.codes[index]]
 
-    @property
+    @cached_property
     def filled(self) -> Bools:
         """Which rows hold something."""
-        return np.array([value is not None for value in self.values], bool)[self.codes]
+        return np.fromiter(map(is_not, self.values, repeat(None)), bool, len(self.values))[self.codes]
 
     def distinct(self) -> list[str]:
         """Return what the rows hold, in order of first appearance."""
@@ -137,12 +139,8 @@ class Table:
     def _parse(self, column: str, texts: list[str]) -> Floats:
         """Return the value of each text, or NaN. The column's other cells settle what 1,234 or 1.234 means."""
         with contextlib.suppress(ValueError):
-            pointed = self.delimiter == ";"  # where a point may group thousands
-            plain = [text.replace(",", ".") for text in texts] if pointed else texts
-            whole = "".join(texts)
-            if "_" not in whole and not (pointed and "." in whole):
-                return np.fromiter(map(float, plain), np.float64, len(plain))
-        options = [readings(text) for text in texts]
+            return self._parse_plain(texts)
+        options = list(map(cache(readings), texts))
         marks = {mark for option in options if len(option) == 1 for mark in option}
         if not marks and self.delimiter != ";" and not any("," in text for text in texts):
             marks = {"."}
@@ -157,6 +155,17 @@ class Table:
             ),
         )
         return np.array([next(iter(option.values()), np.nan) for option in options])
+
+    def _parse_plain(self, texts: list[str]) -> Floats:
+        """Parse the whole column at once, which takes one decimal mark beyond doubt and no unit but %."""
+        whole = "\n".join(texts) + "\n"
+        usual, other = ",." if self.delimiter == ";" else ".,"
+        if "_" in whole or (other in whole and (usual in whole or all({*readings(text)} != {other} for text in texts))):
+            raise ValueError("not plain")
+        if "," in whole or "%" in whole:
+            plain = whole.replace(",", ".").replace(" %\n", "%\n").replace("%\n", "e-2\n").split("\n")[:-1]
+            return np.fromiter(map(float, plain), np.float64).reshape(len(texts))
+        return np.fromiter(map(float, texts), np.float64, len(texts))
 
 
 def merged(values: list[str | None], codes: Ints) -> Column:

@@ -6,15 +6,14 @@ import difflib
 import io
 import os
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, islice
 from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import Any, TextIO, TypeAlias
 
 import numpy as np
 
-from teaching_gym.checks import Ints
 from teaching_gym.io.atomic import write_atomically
 from teaching_gym.io.cells import protect, unprotect
 from teaching_gym.io.columns import Column, Table, merged
@@ -25,6 +24,7 @@ __all__ = ["Column", "FilePath", "Table", "encode_table", "format_table", "read_
 FilePath: TypeAlias = str | os.PathLike[str]
 
 _DELIMITERS = ",;\t|"
+_AMOUNTS = ("probability", "reward", "amount")
 _MOST_TITLE_ROWS = 50
 _CHUNK = 512  # rows; few enough to be gone before the garbage collector looks at them twice
 
@@ -34,18 +34,15 @@ def read_table(path: FilePath, required: Sequence[str], optional: Sequence[str] 
 
     An entry of `required` such as "lever|state" asks for at least one of those columns.
     """
-    stream = io.StringIO(read_text(path), newline="")
+    stream = io.TextIOWrapper(io.BytesIO(read_text(path).encode()), "utf-8", newline="")  # a StringIO is 4x the size
     choices = [entry.split("|") for entry in required]
     wanted = [*(name for choice in choices for name in choice), *optional]
     delimiter, above, header = _find_header(path, stream, choices)
     first = len(above) + 2
     places = _place_columns(f"{path}, row {first - 1}", header, wanted)
-    seen: dict[str, defaultdict[str, int]] = {name: defaultdict(count().__next__) for name in places}
-    codes: dict[str, list[int]] = {name: [] for name in places}
-    for chunk in _chunks(path, _reader(stream, delimiter, strict=True), first, header):
-        for name, place in places.items():
-            codes[name] += map(seen[name].__getitem__, map(itemgetter(place), chunk))
-    columns = {name: _cleaned(seen[name], np.array(codes.pop(name), np.int64)) for name in places}
+    stream.seek(0)
+    deque(islice(_reader(stream, delimiter), first - 1), 0)
+    columns = _gather(_chunks(path, _reader(stream, delimiter, strict=True), first, header), places)
     filled = np.any([column.filled for column in columns.values()], axis=0)
     titles = [
         (row, {name: cells[place].strip() for name, place in places.items()})
@@ -75,7 +72,7 @@ def write_table(path: FilePath, header: Sequence[str], rows: Iterable[Sequence[o
     write_atomically(path, encode_table(format_table(header, rows)))
 
 
-def _reader(stream: io.StringIO, delimiter: str, *, strict: bool = False) -> Any:
+def _reader(stream: TextIO, delimiter: str, *, strict: bool = False) -> Any:
     return csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
@@ -83,12 +80,10 @@ def _key(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.casefold())
 
 
-def _find_header(
-    path: FilePath, stream: io.StringIO, choices: list[list[str]]
-) -> tuple[str, list[list[str]], list[str]]:
-    """Return the delimiter, the rows above the header and the header, and leave `stream` just after it."""
+def _find_header(path: FilePath, stream: TextIO, choices: list[list[str]]) -> tuple[str, list[list[str]], list[str]]:
+    """Return the delimiter, the rows above the header, and the header."""
     nearest: tuple[tuple[int, int], int, list[str]] = ((0, 0), 0, [])
-    position, best = 0, None
+    best = None
     for delimiter in _DELIMITERS:
         stream.seek(0)
         above: list[list[str]] = []
@@ -97,7 +92,7 @@ def _find_header(
                 keys = set(map(_key, row))
                 merit = (sum(any(_key(name) in keys for name in choice) for choice in choices), len(keys - {""}))
                 if merit > nearest[0] and (merit[0] or not nearest[0][0]):
-                    nearest, best, position = (merit, len(above) + 1, row), (delimiter, above.copy()), stream.tell()
+                    nearest, best = (merit, len(above) + 1, row), (delimiter, above.copy())
                 if merit[0] == len(choices) and merit[1] > 1:
                     break
                 above.append(row)
@@ -109,7 +104,6 @@ def _find_header(
         missing = [" or ".join(choice) for choice in choices if not any(_key(name) in keys for name in choice)]
         shown = ", ".join(repr(cell[:40]) for cell in header[:12])
         raise ValueError(f"{path}, row {number}: no column named {', '.join(missing)}; the header holds {shown}")
-    stream.seek(position)
     return *best, header
 
 
@@ -152,5 +146,18 @@ def _chunks(path: FilePath, reader: Any, first: int, header: list[str]) -> Itera
         first += len(chunk)
 
 
-def _cleaned(cells: Iterable[str], codes: Ints) -> Column:
-    return merged([unprotect(cell) if cell else None for cell in map(str.strip, cells)], codes)
+def _gather(chunks: Iterable[list[list[str]]], places: dict[str, int]) -> dict[str, Column]:
+    """Return the columns at `places`. Equal names share a code; amounts seldom repeat, so they are not compared."""
+    seen = {name: defaultdict[str, int](count().__next__) for name in places if name not in _AMOUNTS}
+    cells: dict[str, list[Any]] = {name: [] for name in places}
+    for chunk in chunks:
+        for name, place in places.items():
+            cells[name] += map(seen[name].__getitem__ if name in seen else str.strip, map(itemgetter(place), chunk))
+    columns = {}
+    for name, gathered in cells.items():
+        if name in seen:
+            names = [unprotect(cell) if cell else None for cell in map(str.strip, seen[name])]
+            columns[name] = merged(names, np.array(gathered, np.int64))
+        else:
+            columns[name] = Column([cell or None for cell in gathered], np.arange(len(gathered)))
+    return columns
