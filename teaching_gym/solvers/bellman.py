@@ -11,7 +11,6 @@ For the solver's absolute tolerances to suit any scale of reward, variables are 
 central weights with no incentive, in a common `unit`. A lever that may be negative has a second column for that side.
 """
 
-import weakref
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +19,9 @@ from scipy import sparse
 
 from teaching_gym.checks import Bools, Floats, Ints
 from teaching_gym.problem import Problem
-from teaching_gym.solvers.lp import TOLERANCE, LinearProgram, LPStatus
+from teaching_gym.solvers.lp import LinearProgram, LPStatus
+from teaching_gym.solvers.shape import shape_of
+from teaching_gym.solvers.simplex import TOLERANCE
 
 _CUTS_AT_ONCE = 40
 
@@ -33,28 +34,6 @@ class Point:
     incentive: Floats
     values: Floats
     columns: Floats
-
-
-class _Shape:
-    """The part of the system that depends on the problem alone."""
-
-    def __init__(self, problem: Problem) -> None:
-        mdp, rewards, levers = problem.mdp, problem.rewards, problem.incentives
-        self.pairs = np.flatnonzero(rewards.distinct)
-        up, down = np.flatnonzero(levers.high > 0), np.flatnonzero(levers.low < 0)
-        self.lever, sign = np.concatenate([up, down]), np.repeat([1.0, -1.0], [up.size, down.size])
-        self.per_lever = sign / _strength(rewards.payments.matrix)[self.lever]
-        self.per_weight = 1 / _strength(rewards.features.matrix)
-        self.payments = sparse.csr_array(rewards.payments.matrix[:, self.lever] * self.per_lever)
-        self.payouts = sparse.csr_array(self.payments.maximum(0).T)
-        self.prices = levers.costs[self.lever] * np.abs(self.per_lever)
-        own = sparse.kron(sparse.eye_array(mdp.n_states), np.ones((mdp.n_actions, 1)))
-        self.values = sparse.csr_array(own - mdp.discounted)[self.pairs]
-        self.features = sparse.csr_array(-rewards.features.matrix * self.per_weight)[self.pairs]
-        self.known = sparse.hstack([self.values, -self.payments[self.pairs]], format="csr")
-
-
-_SHAPES: weakref.WeakKeyDictionary[Problem, _Shape] = weakref.WeakKeyDictionary()
 
 
 class BellmanSystem:
@@ -72,11 +51,9 @@ class BellmanSystem:
     def __init__(
         self, problem: Problem, weights: Floats, low: Floats | None = None, high: Floats | None = None
     ) -> None:
-        if problem not in _SHAPES:
-            _SHAPES[problem] = _Shape(problem)
         mdp, distinct = problem.mdp, problem.rewards.distinct
         self.problem, self.centre, self.known = problem, weights, low is None
-        self._shape = shape = _SHAPES[problem]
+        self._shape = shape = shape_of(problem)
         self.forced = np.where(distinct.sum(axis=1) == 1, distinct.argmax(axis=1), -1)
         self.reward = problem.rewards.table(weights)
         self.reference = mdp.solve(self.reward)
@@ -97,17 +74,17 @@ class BellmanSystem:
         free = np.full(mdp.n_states, np.inf)
         self.value_columns = self.lp.add_columns(-free, free)
         self.lever_columns = self.lp.add_columns(np.zeros(shape.lever.size), np.zeros(shape.lever.size))
-        matrix, self._most_reward = shape.known, self.reward
+        matrix, self._most_reward, self._most_loss = shape.known, self.reward, 0.0
         if low is not None and high is not None:
             self.weight_columns = self.lp.add_columns(*(np.array([low, high]) - weights) / shape.per_weight / self.unit)
-            matrix = sparse.hstack([matrix, shape.features], format="csr")
-            features = problem.rewards.features.matrix
-            extra = features.maximum(0) @ (high - weights) + features.minimum(0) @ (low - weights)
-            self._most_reward = self.reward + extra.reshape(mdp.shape)
+            matrix, self._most_reward, self._most_loss = shape.hidden, self.reward + np.inf, np.inf
+            if np.isfinite(high - low).all():
+                extra = shape.gains @ (high - weights) + shape.losses @ (weights - low)
+                self._most_reward = self.reward + extra.reshape(mdp.shape)
+                self._most_loss = (shape.gains @ (weights - low) + shape.losses @ (high - weights)).max()
         self._rows = self.lp.add_rows(matrix, np.arange(self.lp.n_columns), -self._gaps / self.unit, np.inf)
-        self._price_unit = shape.prices.max(initial=0) or 1.0
         self._cost_row, self._spend_row = self.lp.add_rows(
-            np.array([shape.prices / self._price_unit, np.zeros(shape.lever.size)]), self.lever_columns, -np.inf, np.inf
+            np.array([shape.prices / shape.price_unit, np.zeros(shape.lever.size)]), self.lever_columns, -np.inf, np.inf
         )
         self._spend_rates = np.zeros(shape.lever.size)
         self._pools: dict[str, tuple[Any, Ints, Floats]] = {}
@@ -119,12 +96,15 @@ class BellmanSystem:
         least, most = self.problem.incentives.bounds(cap)
         reach = np.where(shape.per_lever > 0, most[shape.lever], least[shape.lever]) / shape.per_lever
         self.lp.bound_columns(self.lever_columns, np.zeros(reach.size), reach / self.unit)
-        self._limit(self._cost_row, cap / self._price_unit)
-        top = self._most_reward + (shape.payouts.T @ reach).reshape(mdp.shape)
-        ceiling = np.full(mdp.n_states, np.inf)
-        if np.isfinite(top).all():
-            ceiling = (mdp.solve(top).values - self.reference.values + self.least_lead) / self.unit
-        self.lp.bound_columns(self.value_columns, np.full(mdp.n_states, -np.inf), ceiling)
+        self._limit(self._cost_row, cap / shape.price_unit)
+        if not (np.isfinite(reach).all() and np.isfinite(self._most_loss)):
+            self.lp.bound_columns(self.value_columns, -np.inf, np.inf)
+            return
+        top = mdp.solve(self._most_reward + (shape.payouts @ reach).reshape(mdp.shape)).values
+        # The floor never binds. With it, rounding error in a proof of infeasibility has a finite effect.
+        floor = -(self._most_loss + (shape.fines @ reach).max()) / (1 - mdp.discount) - self.unit
+        ceiling = top - self.reference.values + self.least_lead
+        self.lp.bound_columns(self.value_columns, floor / self.unit, ceiling / self.unit)
 
     def cut_weights(self, normals: Floats, offsets: Floats) -> None:
         """Require normals · w + offsets ≥ 0. A row joins the model when a solution breaks it."""
@@ -158,7 +138,7 @@ class BellmanSystem:
         lower = ((self.problem.rewards.payments.matrix @ incentive)[shape.pairs] - self._gaps) / self.unit
         chosen = mdp.one_hot(np.where(choice < 0, self.forced, choice)).ravel()[shape.pairs]
         return self.lp.add_rows(
-            sparse.hstack([shape.values, shape.features], format="csr"),
+            shape.observed,
             np.concatenate([columns, self.weight_columns]),
             lower,
             np.where(chosen, lower + tolerance / self.unit, np.inf),
@@ -174,8 +154,9 @@ class BellmanSystem:
         owners = pairs[flagged] // mdp.n_actions
         states, columns = np.unique(owners, return_inverse=True)
         rows = self._rows if rows is None else rows
-        entries = sparse.csc_array((-mdp.discounts[owners], (rows[flagged], columns)), (rows[-1] + 1, states.size))
-        return self.lp.add_columns(np.zeros(states.size), np.full(states.size, np.inf), entries)
+        slacks = self.lp.add_columns(np.zeros(states.size), np.full(states.size, np.inf))
+        self.lp.set_entries(rows[flagged], slacks[columns], -mdp.discounts[owners])
+        return slacks
 
     def add_distances(self) -> Ints:
         """Add a variable α for each weight, which is at least its distance from the centre."""
@@ -202,16 +183,15 @@ class BellmanSystem:
         An `objective`, of columns and their costs, is minimised in place of either.
         """
         shape = self._shape
-        chosen = self.problem.mdp.one_hot(choice).ravel()[shape.pairs]
+        chosen = choice[shape.owners] == shape.actions
         lower = (np.where(chosen, 0.0, margins.ravel()[shape.pairs]) - self._gaps) / self.unit
-        self.lp.bound_rows(self._rows, lower, np.where(chosen, lower, np.inf))
-        costs = shape.prices / self._price_unit + 1e-7  # even a free lever is not pulled for nothing
+        self.lp.bound_rows(0, lower, np.where(chosen, lower, np.inf))
+        costs = shape.costs
         if occupancy is not None:
-            rates = shape.payouts @ occupancy.ravel()
+            rates = occupancy.ravel() @ shape.payouts
             costs = rates if thrifty else costs
-            if max_spend is not None:
-                changed = np.flatnonzero(rates != self._spend_rates)
-                self.lp.set_entries(self._spend_row, self.lever_columns[changed], rates[changed])
+            if max_spend is not None and (rates != self._spend_rates).any():
+                self.lp.set_entries(np.full(rates.size, self._spend_row), self.lever_columns, rates)
                 self._spend_rates = rates
         self._limit(self._spend_row, np.inf if occupancy is None or max_spend is None else max_spend)
         return self.minimise(*objective or (self.lever_columns, costs), seconds)
@@ -233,8 +213,21 @@ class BellmanSystem:
         values = self.reference.values + solution[self.value_columns] * self.unit
         return status, Point(weights, incentive, values, solution)
 
+    def conflict(self, margins: Floats) -> Ints | None:
+        """After an infeasible `solve`, return states whose actions and `margins` alone make it so, if that is known."""
+        if self.lp.proof is None or self.lp.proof[0][self._spend_row]:  # the payments depend on the whole route
+            return None
+        (duals, excess), pairs, mdp = self.lp.proof, self._shape.pairs, self.problem.mdp
+        duals = duals[: pairs.size]
+        needs = np.bincount(
+            self._shape.owners, np.where(duals < 0, np.inf, duals * margins.ravel()[pairs]), mdp.n_states
+        )
+        # A state that adds only its margins to the proof can go, while the proof has that much to spare.
+        order = needs.argsort()
+        return order[needs[order].cumsum() > 0.9 * excess * self.unit]
+
     def _limit(self, row: int, most: float) -> None:
-        self.lp.bound_rows(np.array([row]), np.array([-np.inf]), np.array([most / self.unit]))
+        self.lp.cap_row(row, most / self.unit)
 
     def _add_broken_cuts(self, solution: Floats) -> bool:
         added = False
@@ -246,9 +239,3 @@ class BellmanSystem:
                 self.lp.add_rows(matrix[worst], columns, lower[worst], np.inf)
                 lower[worst], added = -np.inf, True
         return added
-
-
-def _strength(matrix: sparse.csr_array) -> Floats:
-    """Return each column's largest magnitude, or 1 for an empty column."""
-    largest = abs(matrix).max(axis=0).toarray().ravel()
-    return np.where(largest > 0, largest, 1.0)

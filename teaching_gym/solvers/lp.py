@@ -1,4 +1,8 @@
-"""One HiGHS model that is changed and solved again, from the last basis."""
+"""One linear program that is changed and solved again, from the last basis.
+
+A small one goes to the dense simplex method. A large one goes to HiGHS, as does any whose answer that method cannot
+certify.
+"""
 
 from enum import Enum, auto
 from typing import Any
@@ -8,10 +12,12 @@ import numpy as np
 from scipy import sparse
 
 from teaching_gym.checks import Floats, Ints
+from teaching_gym.solvers import simplex
+from teaching_gym.solvers.simplex import TOLERANCE
 
-TOLERANCE = 1e-8  # of feasibility, in the program's own units
 _Status = highspy.HighsModelStatus
 _PRESOLVE_FROM = 2000  # rows; below that, presolve takes longer than it saves
+_MOST_DENSE = 250_000  # rows times columns; above that, a dense pivot costs more than HiGHS's set-up
 
 
 class LPStatus(Enum):
@@ -24,10 +30,119 @@ class LPStatus(Enum):
 
 
 class LinearProgram:
-    """Minimises costs · x subject to bounds on x and on rows of x. The objective must be bounded."""
+    """Minimises costs · x subject to bounds on x and on rows of x. The objective must be bounded.
+
+    Attributes:
+        lower, upper: the bounds of the columns, then those of the rows.
+        proof: after INFEASIBLE, if known: multipliers of the rows whose sum cannot hold, and by how much it fails. A
+            positive multiplier takes its row's lower bound, and a negative one the upper.
+    """
 
     def __init__(self) -> None:
-        self._highs = highspy.Highs()
+        self.n_columns = self.n_rows = 0
+        self.lower, self.upper = np.empty(0), np.empty(0)
+        self.blocks: list[tuple[Any, Ints]] = []
+        self.patches: dict[int, tuple[Ints, Ints, Floats]] = {}
+        self.proof: tuple[Floats, float] | None = None
+        self._tableau: _Tableau | None = None
+        self._highs: _Highs | None = None
+
+    def add_columns(self, lower: Floats, upper: Floats) -> Ints:
+        """Add variables; return their indices."""
+        first = self.n_columns
+        self.lower = np.concatenate([self.lower[:first], lower, self.lower[first:]])
+        self.upper = np.concatenate([self.upper[:first], upper, self.upper[first:]])
+        self.n_columns, self._tableau, self._highs = first + len(lower), None, None
+        return np.arange(first, self.n_columns)
+
+    def add_rows(self, matrix: Any, columns: Ints, lower: Any, upper: Any) -> Ints:
+        """Add the rows lower ≤ matrix · x[columns] ≤ upper; return their indices. `matrix` is dense or sparse."""
+        size = matrix.shape[0]
+        self.blocks.append((matrix, columns))
+        self.lower = np.concatenate([self.lower, np.full(size, lower, np.float64)])
+        self.upper = np.concatenate([self.upper, np.full(size, upper, np.float64)])
+        self.n_rows += size
+        return np.arange(self.n_rows - size, self.n_rows)
+
+    def bound_rows(self, first: int, lower: Floats, upper: Floats) -> None:
+        """Change the bounds of the rows from `first` on."""
+        rows = slice(self.n_columns + first, self.n_columns + first + len(lower))
+        self.lower[rows], self.upper[rows] = lower, upper
+
+    def cap_row(self, row: int, upper: float) -> None:
+        """Change one row's upper bound."""
+        self.upper[self.n_columns + row] = upper
+
+    def bound_columns(self, columns: Ints, lower: Any, upper: Any) -> None:
+        """Change variables' bounds."""
+        self.lower[columns], self.upper[columns] = lower, upper
+
+    def set_entries(self, rows: Ints, columns: Ints, values: Floats) -> None:
+        """Set coefficients. A later call that starts at the same column must name the same places."""
+        if columns.size:
+            self.patches[int(columns[0])], self._tableau = (rows, columns, values), None
+
+    def minimise(self, columns: Ints, costs: Floats, seconds: float = np.inf) -> tuple[LPStatus, Floats]:
+        """Minimise costs · x[columns]; return how it ended and, if optimal, x."""
+        objective, self.proof = np.zeros(self.n_columns), None
+        objective[columns] = costs
+        if self.n_rows * self.n_columns <= _MOST_DENSE:
+            for fresh in (False, True) if self._tableau else (True,):  # an old tableau has gathered rounding error
+                if fresh or self._tableau is None:
+                    self._tableau = _Tableau(self.n_columns)
+                status, point, duals = self._tableau.minimise(self, objective)
+                if status == simplex.SOLVED:
+                    return LPStatus.OPTIMAL, point[: self.n_columns]
+                if status == simplex.IMPOSSIBLE:
+                    self.proof = (
+                        duals,
+                        simplex.certify(self._tableau.matrix, 0 * objective, self.lower, self.upper, duals),
+                    )
+                    return LPStatus.INFEASIBLE, np.empty(0)
+        self._tableau, self._highs = None, self._highs or _Highs(self.n_columns)
+        return self._highs.minimise(self, objective, seconds)
+
+
+class _Tableau:
+    """The state of the dense method."""
+
+    def __init__(self, size: int) -> None:
+        self.matrix, self._tableau = np.empty((0, size)), np.empty((0, size))
+        self._basic, self._resting, self._blocks = np.empty(0, np.int64), np.arange(size), 0
+
+    def minimise(self, program: LinearProgram, costs: Floats) -> tuple[int, Floats, Floats]:
+        if self._blocks < len(program.blocks):
+            self._extend(program)
+        point, duals = np.empty(program.lower.size), np.empty(program.n_rows)
+        state = self.matrix, self._tableau, self._basic, self._resting
+        return simplex.optimise(*state, costs, program.lower, program.upper, point, duals), point, duals
+
+    def _extend(self, program: LinearProgram) -> None:
+        (known, size), first = self.matrix.shape, 0
+        rows = np.zeros((program.n_rows - known, size))
+        for matrix, columns in program.blocks[self._blocks :]:
+            rows[first : first + matrix.shape[0], columns] = (
+                matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+            )
+            first += matrix.shape[0]
+        if known:
+            inside, outside = self._basic < size, self._resting < size
+            terms = rows[:, self._basic[inside]] @ self._tableau[inside]
+            terms[:, outside] += rows[:, self._resting[outside]]
+        else:
+            for places, columns, values in program.patches.values():
+                rows[places, columns] = values
+            terms = rows
+        self.matrix, self._tableau = np.concatenate([self.matrix, rows]), np.concatenate([self._tableau, terms])
+        self._basic = np.concatenate([self._basic, size + np.arange(known, program.n_rows)])
+        self._blocks = len(program.blocks)
+
+
+class _Highs:
+    """A HiGHS model, and what it has been told of the program."""
+
+    def __init__(self, size: int) -> None:
+        self._model = highspy.Highs()
         self._set(
             output_flag=False,
             threads=1,  # with more, a forked child hangs
@@ -35,76 +150,57 @@ class LinearProgram:
             dual_feasibility_tolerance=TOLERANCE,
             small_matrix_value=1e-12,
         )
-        self.n_columns = 0
-        self._costs, self._lower, self._upper = np.empty(0), np.empty(0), np.empty(0)
+        self._costs, self._lower, self._upper = np.zeros(size), np.zeros(size), np.zeros(size)
+        self._model.addVars(size, self._lower, self._upper)
+        self._blocks, self._patches = 0, dict[int, Floats]()
 
-    def add_columns(self, lower: Floats, upper: Floats, entries: sparse.csc_array | None = None) -> Ints:
-        """Add variables, with any `entries` in the rows so far; return their indices."""
-        if entries is None:
-            self._highs.addVars(len(lower), lower, upper)
-        else:
-            starts, rows = entries.indptr[:-1].astype(np.int32), entries.indices.astype(np.int32)
-            self._highs.addCols(len(lower), np.zeros(len(lower)), lower, upper, entries.nnz, starts, rows, entries.data)
-        self._costs = np.append(self._costs, np.zeros(len(lower)))
-        self.n_columns += len(lower)
-        return np.arange(self.n_columns - len(lower), self.n_columns)
+    def minimise(self, program: LinearProgram, costs: Floats, seconds: float) -> tuple[LPStatus, Floats]:
+        self._update(program, costs)
+        self._set(time_limit=self._model.getRunTime() + max(seconds, 0.0))  # HiGHS's clock runs over all solves
+        presolve = program.n_rows >= _PRESOLVE_FROM and not self._model.getBasis().valid
+        status = self._run("on" if presolve else "off", "simplex")
+        if presolve and status is LPStatus.INFEASIBLE:  # presolve can say so of a feasible model
+            self._model.clearSolver()
+            status = self._run("off", "simplex")
+        if status is LPStatus.FAILED:  # the dual simplex method diverges on some infeasible models
+            self._model.clearSolver()
+            status = self._run("off", "ipm")
+        return status, np.array(self._model.getSolution().col_value) if status is LPStatus.OPTIMAL else np.empty(0)
 
-    def add_rows(self, matrix: Any, columns: Ints, lower: Any, upper: Any) -> Ints:
-        """Add the rows lower ≤ matrix · x[columns] ≤ upper; return their indices. `matrix` is dense or sparse."""
-        rows = matrix if isinstance(matrix, sparse.csr_array) else sparse.csr_array(matrix)
-        size = rows.shape[0]
-        lower, upper = np.full(size, lower, np.float64), np.full(size, upper, np.float64)
-        starts, indices = rows.indptr[:-1].astype(np.int32), columns[rows.indices].astype(np.int32)
-        if self._highs.addRows(size, lower, upper, rows.nnz, starts, indices, rows.data) == highspy.HighsStatus.kError:
-            raise ValueError("the problem's numbers span too many orders of magnitude for a linear program")
-        self._lower, self._upper = np.append(self._lower, lower), np.append(self._upper, upper)
-        return np.arange(len(self._lower) - size, len(self._lower))
+    def _update(self, program: LinearProgram, costs: Floats) -> None:
+        model, size, lower, upper = self._model, program.n_columns, program.lower, program.upper
+        first = known = self._lower.size
+        for matrix, columns in program.blocks[self._blocks :]:
+            rows = sparse.csr_array(matrix)
+            starts, indices = rows.indptr[:-1].astype(np.int32), columns[rows.indices].astype(np.int32)
+            new, first = slice(first, first + starts.size), first + starts.size
+            answer = model.addRows(starts.size, lower[new], upper[new], rows.nnz, starts, indices, rows.data)
+            if answer == highspy.HighsStatus.kError:
+                raise ValueError("the problem's numbers span too many orders of magnitude for a linear program")
+        for key, (places, columns, values) in program.patches.items():
+            for k in np.flatnonzero(values != self._patches.get(key, 0.0)):
+                model.changeCoeff(places[k], columns[k], values[k])
+            self._patches[key] = values
+        changed = np.flatnonzero((self._lower != lower[:known]) | (self._upper != upper[:known]))
+        if (columns := changed[changed < size]).size:
+            model.changeColsBounds(columns.size, columns.astype(np.int32), lower[columns], upper[columns])
+        for row in changed[changed >= size].tolist():
+            model.changeRowBounds(row - size, lower[row], upper[row])
+        if (columns := np.flatnonzero(costs != self._costs)).size:
+            model.changeColsCost(columns.size, columns.astype(np.int32), costs[columns])
+        self._costs, self._lower, self._upper, self._blocks = costs, lower.copy(), upper.copy(), len(program.blocks)
 
-    def bound_rows(self, rows: Ints, lower: Floats, upper: Floats) -> None:
-        """Change rows' bounds."""
-        changed = np.flatnonzero((self._lower[rows] != lower) | (self._upper[rows] != upper))
-        for row, low, high in zip(
-            rows[changed].tolist(), lower[changed].tolist(), upper[changed].tolist(), strict=True
-        ):
-            self._highs.changeRowBounds(row, low, high)
-        self._lower[rows], self._upper[rows] = lower, upper
-
-    def bound_columns(self, columns: Ints, lower: Floats, upper: Floats) -> None:
-        """Change variables' bounds."""
-        self._highs.changeColsBounds(len(columns), columns.astype(np.int32), lower, upper)
-
-    def set_entries(self, row: int, columns: Ints, values: Floats) -> None:
-        """Change coefficients of one row."""
-        for column, value in zip(columns.tolist(), values.tolist(), strict=True):
-            self._highs.changeCoeff(row, column, value)
-
-    def minimise(self, columns: Ints, costs: Floats, seconds: float = np.inf) -> tuple[LPStatus, Floats]:
-        """Minimise costs · x[columns]; return how it ended and, if optimal, x."""
-        objective = np.zeros(self.n_columns)
-        objective[columns] = costs
-        if (changed := np.flatnonzero(objective != self._costs)).size:
-            self._highs.changeColsCost(changed.size, changed.astype(np.int32), objective[changed])
-            self._costs = objective
-        self._set(time_limit=self._highs.getRunTime() + max(seconds, 0.0))  # HiGHS's clock runs over all solves
-        presolve = len(self._lower) >= _PRESOLVE_FROM and not self._highs.getBasis().valid
-        status = self._run("on" if presolve else "off")
-        if status is LPStatus.FAILED or (presolve and status is LPStatus.INFEASIBLE):
-            # A stale basis can fail, and presolve can call a feasible model infeasible.
-            self._highs.clearSolver()
-            status = self._run("off")
-        return status, np.array(self._highs.getSolution().col_value) if status is LPStatus.OPTIMAL else np.empty(0)
-
-    def _run(self, presolve: str) -> LPStatus:
-        self._set(presolve=presolve)
-        if self._highs.run() == highspy.HighsStatus.kError and self._highs.getModelStatus() == _Status.kNotset:
+    def _run(self, presolve: str, solver: str) -> LPStatus:
+        self._set(presolve=presolve, solver=solver)
+        if self._model.run() == highspy.HighsStatus.kError and self._model.getModelStatus() == _Status.kNotset:
             self._set(threads=0)  # other code in this process has fixed the number of threads; 0 accepts it
-            self._highs.run()
+            self._model.run()
         return {
             _Status.kOptimal: LPStatus.OPTIMAL,
             _Status.kInfeasible: LPStatus.INFEASIBLE,
             _Status.kTimeLimit: LPStatus.TIME_LIMIT,
-        }.get(self._highs.getModelStatus(), LPStatus.FAILED)
+        }.get(self._model.getModelStatus(), LPStatus.FAILED)
 
     def _set(self, **options: Any) -> None:
         for name, value in options.items():
-            self._highs.setOptionValue(name, value)
+            self._model.setOptionValue(name, value)

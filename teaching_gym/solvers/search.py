@@ -56,7 +56,7 @@ class _OutOfTime(Exception):
     pass
 
 
-class _Undecided(Exception):
+class Undecided(Exception):
     """The solver could not settle a node, so nothing below it may be called impossible."""
 
 
@@ -69,7 +69,11 @@ class Search(ABC):
         self.root = np.where(allowed.sum(axis=1) == 1, allowed.argmax(axis=1), -1)
         self.best: Found | None = None
         self.nodes = 0
-        self._deadline = np.inf
+        self._heap: list[tuple[float, int, Ints]] = []
+        self._stack: list[tuple[float, int, Ints]] = []
+        self._order = itertools.count(-1, -1)  # among equal bounds the newest comes first, so the search dives
+        self._deadline = self._doubt = self._enveloped = np.inf
+        self._ties = 0.0  # nodes this far past the cutoff are kept for a later run
 
     @abstractmethod
     def expand(self, bound: float, choice: Ints) -> list[Node]:
@@ -78,39 +82,45 @@ class Search(ABC):
     def run(
         self, *, seconds: float = np.inf, nodes: float = np.inf, first: bool = False, floor: float = -np.inf
     ) -> SearchResult:
-        """Search until done or a limit is hit; with `first`, until anything is found. No loss is below `floor`."""
+        """Search until done or a limit is hit; with `first`, until anything is found. No loss is below `floor`.
+
+        A later call goes on where this one stopped.
+        """
         self._deadline = time.monotonic() + seconds
-        order = itertools.count(0, -1)  # among equal bounds the newest comes first, so the search dives
-        heap, stack = [(floor, next(order), self.root)], list[tuple[float, int, Ints]]()
-        room, doubt, enveloped = _MEMORY // (self.root.nbytes + 300), np.inf, np.inf
-        while (heap or stack) and self.nodes < nodes and not (first and self.best):
+        heap, stack = self._heap, self._stack
+        if not self.nodes:
+            heap[:] = [(floor, 0, self.root)]
+        room = _MEMORY // (self.root.nbytes + 300)
+        while self.nodes < nodes and not (first and self.best) and time.monotonic() < self._deadline:
+            if not (stack or (heap and heap[0][0] < self.cutoff)):
+                break
             entry = stack.pop() if stack else heapq.heappop(heap)
             bound, _, choice = entry
-            if bound >= self.cutoff:
-                continue
-            self.nodes += 1
-            if self.nodes > _ENVELOPE_AFTER and self.system.cap < 0.8 * enveloped:
-                add_envelope(self.system, self.allowed)
-                enveloped = self.system.cap
             try:
-                children = self.expand(bound, choice)
-            except _Undecided:
-                doubt = min(doubt, bound)
+                children = self._visit(bound, choice) if bound < self.cutoff else [(bound, choice)]
+            except Undecided:
+                self._doubt = min(self._doubt, bound)
                 continue
             except _OutOfTime:
                 stack.append(entry)
                 break
             for child_bound, child in reversed(children):
-                if child_bound < self.cutoff and len(heap) < room:
-                    heapq.heappush(heap, (child_bound, next(order), child))
+                if child_bound < self.cutoff + self._ties and len(heap) < room:
+                    heapq.heappush(heap, (child_bound, next(self._order), child))
                 elif child_bound < self.cutoff:
                     stack.append((child_bound, 0, child))
-        left = min((entry[0] for entry in heap + stack), default=np.inf)
-        complete = min(left, doubt) >= self.cutoff
-        reached = self.best.loss if self.best else self.cutoff
-        return SearchResult(
-            self.best, reached if complete else min(left, doubt), complete, doubt < self.cutoff <= left, self.nodes
-        )
+        left = min((entry[0] for entry in heap[:1] + stack), default=np.inf)
+        least = min(left, self._doubt)
+        complete = least >= self.cutoff
+        bound = (self.best.loss if self.best else self.cutoff) if complete else least
+        return SearchResult(self.best, bound, complete, self._doubt < self.cutoff <= left, self.nodes)
+
+    def _visit(self, bound: float, choice: Ints) -> list[Node]:
+        self.nodes += 1
+        if self.nodes > _ENVELOPE_AFTER and self.system.cap < 0.8 * self._enveloped:
+            add_envelope(self.system, self.allowed)
+            self._enveloped = self.system.cap
+        return self.expand(bound, choice)
 
     def relax(self, choice: Ints, margins: Floats, **options: Any) -> Point | None:
         """Solve the system; return None if it is proved infeasible."""
@@ -121,7 +131,7 @@ class Search(ABC):
         if status is LPStatus.TIME_LIMIT:
             raise _OutOfTime
         if status is LPStatus.FAILED:
-            raise _Undecided
+            raise Undecided
         return point
 
     def settle(self, choice: Ints, margins: Floats, point: Point, **options: Any) -> None:
@@ -136,7 +146,7 @@ class Search(ABC):
             if roomier is None:
                 break
             point = roomier
-        raise _Undecided
+        raise Undecided
 
     @abstractmethod
     def record(self, point: Point, choice: Ints) -> bool:
@@ -150,6 +160,6 @@ class Search(ABC):
 
     def children(self, choice: Ints, state: int, actions: Ints) -> Ints:
         """Return copies of `choice` that take each of `actions` in `state`."""
-        children = np.tile(choice, (len(actions), 1))
+        children = choice[None].repeat(len(actions), axis=0)
         children[:, state] = actions
         return children

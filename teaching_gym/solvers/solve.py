@@ -1,5 +1,6 @@
 """Policy teaching with a known reward (Zhang 2007, chapter 2)."""
 
+import time
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -13,6 +14,8 @@ from teaching_gym.solvers.bellman import BellmanSystem
 from teaching_gym.solvers.search import SearchResult
 from teaching_gym.solvers.target_search import TargetSearch
 from teaching_gym.solvers.value_search import ValueSearch
+
+_TIE_NODES = 2000  # equally good routes can be exponentially many; this many nodes go to finding the cheapest
 
 
 class SolveStatus(StrEnum):
@@ -96,8 +99,12 @@ def _solve_target(system: BellmanSystem, goal: Target, seconds: float) -> Soluti
 
 def _solve_value(system: BellmanSystem, goal: Value, seconds: float) -> Solution:
     alone = _value_alone(system)
-    result = ValueSearch(system, goal, alone).run(seconds=seconds, floor=-goal.best)
-    incentive = result.best.incentive if result.best else system.problem.incentives.zero()
+    search, deadline = ValueSearch(system, goal, alone), time.monotonic() + seconds
+    search.keep_ties()
+    result = search.run(seconds=seconds, floor=-goal.best)
+    if result.complete:
+        search.cheapen(seconds=deadline - time.monotonic(), nodes=_TIE_NODES)
+    incentive = search.best.incentive if search.best else system.problem.incentives.zero()
     return _describe(system, _status(result), incentive, None if result.complete else -result.bound)
 
 

@@ -1,18 +1,27 @@
 """The best policy that the budget can buy (Zhang 2007, Program 3.39, with the margin only where the learner goes).
 
-A node's bound is the principal's optimal value with its actions fixed. Payments up to the first state that is not fixed
-are at most the whole payments, so `max_spend` and net values stay exact.
+A node fixes actions only in states that the learner reaches. Its bound is the principal's optimal value with those
+fixed, and without the pairs that `Conflicts` closes. Payments up to the first state that is not fixed are at most the
+whole payments, so `max_spend` and net values stay exact.
 """
 
+import contextlib
 from typing import Any
 
 import numpy as np
 
-from teaching_gym.checks import Floats, Ints
+from teaching_gym.checks import Bools, Floats, Ints
 from teaching_gym.learners import Response
 from teaching_gym.problem import Value
 from teaching_gym.solvers.bellman import BellmanSystem, Point
-from teaching_gym.solvers.search import Found, Node, Search
+from teaching_gym.solvers.conflicts import Conflicts
+from teaching_gym.solvers.search import Found, Node, Search, Undecided
+
+_CHEAPER = 1 - 1e-7  # a cost above this share of another is no lower
+_PROBE_AT = 100  # nodes; easy searches end sooner than every pair is probed
+_MOST_PROBES = 600
+_HALVINGS = 10
+_SWITCHES = 50
 
 
 class ValueSearch(Search):
@@ -20,68 +29,161 @@ class ValueSearch(Search):
 
     def __init__(self, system: BellmanSystem, goal: Value, beat: float) -> None:
         super().__init__(system, system.problem.rewards.distinct, -beat - goal.tolerance)
-        self.goal = goal
-        self._tried: set[int] = set()
+        self.goal, self._conflicts = goal, Conflicts(self.mdp, self.allowed)
+        self._polished: Found | None = None
+        self._warm, self._cheapening = goal.ideal.policy, False
+
+    def cheapen(self, *, seconds: float, nodes: float) -> None:
+        """After a complete `run` with `keep_ties`, look among the policies of the best value for a cheaper one."""
+        if self.best is not None:
+            self._cheapening, self.cutoff, self._ties = True, self.cutoff + self._ties, 0.0
+            self.system.limit_cost(self.problem.incentives.cost(self.best.incentive) * _CHEAPER)
+            self.run(seconds=seconds, nodes=self.nodes + nodes)
+
+    def keep_ties(self) -> None:
+        """Keep the nodes that could equal the best value, for `cheapen`."""
+        self._ties = 2 * self.goal.tolerance
 
     def expand(self, bound: float, choice: Ints) -> list[Node]:
+        if self.nodes == _PROBE_AT:
+            with contextlib.suppress(Undecided):
+                self._probe()
+        if self.nodes >= _PROBE_AT and self.best is not self._polished and not self._cheapening:
+            self._polish()
+        rewards, dead = self._conflicts.rewards(self.goal.table, choice)
         reached = self.mdp.reached(choice)
+        if (dead & reached).any():
+            return []
+        plans = self.mdp.solve_batch(rewards[None], self._warm)
+        self._warm, values = plans.policy[0], plans.values[0]
+        gross = -float(values @ self.goal.start)
+        if gross >= self.cutoff:
+            return [(gross, choice)]
         visits, occupancy = self.occupancy(choice)
+        frontier = np.flatnonzero(reached & (choice < 0))
         margins, options = self._terms(choice, reached, occupancy)
-        point = self.relax(choice, margins, **options)
-        if point is None:
-            return []
-        frontier = reached & (choice < 0)
-        if not frontier.any():
-            self.settle(choice, margins, point, **options)
-            return []
-        self.try_policy(self.mdp.solve(self.problem.rewards.table(point.weights, point.incentive)).policy)
+        try:
+            point = self._relax(choice, margins, options)
+        except Undecided:
+            if not frontier.size:
+                raise
+            paid = 0.0  # branching needs no answer, and the children may give one
+        else:
+            if point is None:
+                return []
+            paid = self._paid(point, occupancy)
+            if gross + paid >= self.cutoff:
+                return [(gross + paid, choice)]
+            if not frontier.size:
+                self.settle(choice, margins, point, **options)
+                return []
+            if self.nodes < 4 or self.nodes % 8 == 0:
+                self._guess(choice, self.problem.rewards.table(point.weights, point.incentive), rewards)
 
-        state = int(np.where(frontier, visits, -1).argmax())
-        children = self.children(choice, state, np.flatnonzero(self.allowed[state]))
-        open_pairs = self.mdp.one_hot(children) | ((children < 0)[:, :, None] & self.allowed)
-        values = self.mdp.solve_batch(np.where(open_pairs, self.goal.table, -np.inf), self.goal.ideal.policy).values
-        losses = (self._paid(point, occupancy) if self.goal.net else 0.0) - values @ self.goal.start
-        losses = np.where(losses > bound + 1e-3 * self.goal.tolerance, losses, bound)  # rounding must not end a dive
-        return [(losses[i], children[i]) for i in np.argsort(losses, kind="stable")]
+        # The value is that of the fixed states plus the frontier's, so each action there loses at least its regret.
+        losses = gross + paid + visits[frontier, None] * (values[frontier, None] - plans.q[0][frontier])
+        viable = losses < self.cutoff + self._ties
+        # Branch where the viable actions lose most on average; a state with none ends the node.
+        regrets = np.where(viable, losses - gross - paid, 0.0).sum(axis=1) / np.maximum(viable.sum(axis=1), 1e-300)
+        k = np.where(viable.any(axis=1), regrets + 1e-3 * self.goal.tolerance * visits[frontier], np.inf).argmax()
+        actions = losses[k].argsort(kind="stable")[: viable[k].sum()]
+        children = self.children(choice, frontier[k], actions)
+        return [
+            (self._at_least(bound, loss), child)
+            for loss, child in zip(losses[k, actions].tolist(), children, strict=True)
+        ]
 
-    def try_policy(self, policy: Ints) -> None:
-        """Make `policy` the incumbent if it is better and can be bought with the margin."""
+    def try_policy(self, policy: Ints) -> bool | None:
+        """Make `policy` the incumbent if it can be bought; return whether it can, or None if it is no better."""
         reached = self.mdp.reached(policy)
         choice = np.where(reached, policy, self.root)
-        if (key := hash(choice.tobytes())) in self._tried:
-            return
-        if len(self._tried) < 100_000:
-            self._tried.add(key)
         occupancy = self.occupancy(choice)[1]
-        if -np.vdot(occupancy, self.goal.table) < self.cutoff:
-            margins, options = self._terms(choice, reached, occupancy)
-            if (point := self.relax(choice, margins, **options)) is not None:
-                self.record(point, choice)
+        if -np.vdot(occupancy, self.goal.table) >= self.cutoff:
+            return None
+        margins, options = self._terms(choice, reached, occupancy)
+        try:
+            point = self._relax(choice, margins, options)
+        except Undecided:
+            return False
+        return point is not None and self.record(point, choice)
 
     def record(self, point: Point, choice: Ints) -> bool:
         reached, occupancy = self.mdp.reached(choice), self.occupancy(choice)[1]
-        paid = self._paid(point, occupancy) if self.goal.net else 0.0
+        paid, levers = self._paid(point, occupancy), self.problem.incentives
         loss = paid - float(np.vdot(occupancy, self.goal.table))
         if loss >= self.cutoff:
             return True
         candidates = [point]
         if self.goal.net:  # of the incentives that pay least, the cheapest
             margins = self._terms(choice, reached, occupancy)[0]
-            candidates.insert(0, self.relax(choice, margins, occupancy=occupancy, max_spend=paid) or point)
+            with contextlib.suppress(Undecided):
+                candidates.insert(0, self.relax(choice, margins, occupancy=occupancy, max_spend=paid) or point)
         for candidate in candidates:
-            incentive = self.problem.incentives.admit(candidate.incentive)
+            incentive = levers.admit(candidate.incentive)
             policy = self.mdp.solve(self.problem.rewards.table(candidate.weights, incentive)).policy
-            score = self.problem.score(Response(policy[None]), incentive[None])
-            if not self.system.known or ((policy == choice)[reached].all() and score.within[0]):
-                self.best, self.cutoff = Found(candidate.weights, incentive, policy, loss), loss - self.goal.tolerance
-                return True
+            within = (
+                self.problem.max_spend is None or self.problem.score(Response(policy[None]), incentive[None]).within[0]
+            )
+            if self.system.known and not (within and (policy == choice)[reached].all()):
+                continue
+            self.best = Found(candidate.weights, incentive, policy, loss)
+            if self._cheapening:
+                self.system.limit_cost(levers.cost(incentive) * _CHEAPER)
+            else:
+                self.cutoff = loss - self.goal.tolerance
+            return True
         return False
 
-    def _terms(self, choice: Ints, reached: Any, occupancy: Floats) -> tuple[Floats, dict[str, Any]]:
+    def _guess(self, choice: Ints, reward: Floats, ours: Floats) -> None:
+        """Look for an incumbent among the best policies for mixtures of the learner's `reward` and `ours`.
+
+        More of ours makes a policy better and dearer, so bisection finds about the best that the budget buys.
+        """
+        if self.nodes > 1 and self.nodes % 64:
+            self.try_policy(self.mdp.solve(reward).policy)
+            return
+        scale = (np.ptp(reward) + self.system.unit) / (np.ptp(self.goal.table) or 1.0)
+        low, high = 0.0, 1.0
+        for _ in range(_HALVINGS):
+            share = (low + high) / 2
+            policy = self.mdp.solve_batch(((1 - share) * reward + share * scale * ours)[None]).policy[0]
+            low, high = (low, share) if self.try_policy(policy) is False else (share, high)
+
+    def _polish(self) -> None:
+        """Improve the incumbent by one action at a time, the most promising first, while the budget allows."""
+        while self.best is not None and self.best is not self._polished:
+            self._polished, policy = self.best, self.problem.rewards.merge(self.best.policy)
+            values = self.mdp.evaluate(policy, self.goal.table)
+            q = self.goal.table + (self.mdp.discounted @ values).reshape(self.mdp.shape)
+            gains = (self.occupancy(policy)[0][:, None] * (q - values[:, None]) * self.allowed).ravel()
+            for pair in (-gains).argsort()[: min((gains > self.goal.tolerance).sum(), _SWITCHES)].tolist():
+                state, action = divmod(pair, self.mdp.n_actions)
+                if self.try_policy(self.children(policy, state, np.array([action]))[0]):
+                    break
+
+    def _probe(self) -> None:
+        """Close the pairs that cannot be taught even alone."""
+        if self.allowed.sum() <= _MOST_PROBES:
+            for state, action in np.argwhere(self.allowed & (self.root < 0)[:, None]):
+                choice = self.children(self.root, state, np.array([action]))[0]
+                if self.relax(choice, self.system.margin * (self.allowed & (choice >= 0)[:, None])) is None:
+                    self._conflicts.add(choice, np.array([state]))
+
+    def _relax(self, choice: Ints, margins: Floats, options: dict[str, Any]) -> Point | None:
+        point = self.relax(choice, margins, **options)
+        if point is None and (states := self.system.conflict(margins)) is not None:
+            self._conflicts.add(choice, states[self.root[states] < 0])
+        return point
+
+    def _at_least(self, bound: float, loss: float) -> float:
+        return loss if loss > bound + 1e-3 * self.goal.tolerance else bound  # rounding must not end a dive
+
+    def _terms(self, choice: Ints, reached: Bools, occupancy: Floats) -> tuple[Floats, dict[str, Any]]:
         margins = self.system.margin * ((reached & (choice >= 0))[:, None] & self.allowed)
         if not self.problem.counts_payments:
             return margins, {}
         return margins, {"occupancy": occupancy, "max_spend": self.problem.max_spend, "thrifty": self.goal.net}
 
     def _paid(self, point: Point, occupancy: Floats) -> float:
-        return float(np.vdot(occupancy, self.problem.rewards.paid(point.incentive[None])))
+        """Return the payments that count against the value."""
+        return float(np.vdot(occupancy, self.problem.rewards.paid(point.incentive[None]))) if self.goal.net else 0.0
