@@ -56,6 +56,29 @@ def evaluate(rows: Rows, discount: float, policy: Floats, reward: Floats, values
 
 
 @kernel
+def appraise(rows: Rows, discount: float, start: Floats, policies: Ints, reward: Floats, worth: Floats) -> None:
+    """Write start · values of each of the (N, S) `policies`, which are actions, under the (S, A) `reward`."""
+    starts, columns, weights = rows
+    n, actions = reward.shape
+    chain, lu = scratch(n, columns.size)
+    chosen, values = np.empty(n), np.empty(n)
+    for i in range(worth.size):
+        used = 0
+        for s in range(n):
+            a, chosen[s], values[s] = policies[i, s], 0.0, 0.0
+            if 0 <= a < actions:
+                chosen[s] = reward[s, a]
+                for k in range(starts[s * actions + a], starts[s * actions + a + 1]):
+                    chain[1][used], chain[2][used] = columns[k], weights[k]
+                    used += 1
+            chain[0][s + 1] = used
+        solve(chain, chosen, values, discount, lu)
+        worth[i] = 0.0
+        for s in range(n):
+            worth[i] += start[s] * values[s]
+
+
+@kernel
 def reach(rows: Rows, policy: Ints, reached: NDArray[np.bool_]) -> None:
     """Extend `reached` to all that `policy` leads to from there. It stops where the policy is negative."""
     starts, columns, _ = rows

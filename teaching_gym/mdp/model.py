@@ -90,6 +90,7 @@ class MDP:
             self.discounted.data,
         )
         self.barrier: Floats = np.where(self.available.ravel(), 0.0, -np.inf)
+        self._cold = np.full(self.n_states, -1)
 
     def __repr__(self) -> str:
         return f"MDP({self.n_states} states, {self.n_actions} actions, discount={self.discount:g})"
@@ -99,10 +100,12 @@ class MDP:
 
         `warm` is a policy to start from. It changes the time taken, never the answer.
         """
-        policy = np.zeros(self.n_states, np.int64) if warm is None else self.read_actions(warm, "warm")
-        values, q = np.zeros(self.n_states), np.empty(self.shape)
-        rewards = self.reward_table(reward).reshape(1, -1)
-        self._plan(rewards, policy[None], values[None], q.reshape(1, -1))
+        policy = self._cold.copy() if warm is None else self.read_actions(warm, "warm")
+        values, q = np.empty(self.n_states), np.empty(self.shape)
+        table = floats(reward, "reward") if isinstance(reward, np.ndarray) else self.reward_table(reward)
+        fits = table.shape in (values.shape, q.shape)
+        if not (fits and planning.plan_one(self.rows, self.barrier, self.discount, table.ravel(), policy, values, q)):
+            self.reward_table(reward)  # raises, and names the cause
         return Plan(policy, values, q)
 
     def solve_batch(self, rewards: Floats, warm: Ints | None = None) -> Plan:
@@ -114,12 +117,14 @@ class MDP:
         if rewards.shape[1:] != self.shape:
             raise ValueError(f"rewards must have shape (N, {self.n_states}, {self.n_actions}), not {rewards.shape}")
         size = len(rewards)
-        policy, values = np.zeros((size, self.n_states), np.int64), np.zeros((size, self.n_states))
-        if warm is not None:
-            policy[:] = warm
+        policy, values = np.empty((size, self.n_states), np.int64), np.zeros((size, self.n_states))
+        policy[:] = self._cold if warm is None else warm
         q = np.empty(rewards.shape)
         flat = rewards.reshape(size, self.barrier.size)
-        self._plan(flat, policy, values, q.reshape(flat.shape))
+        if not planning.plan(self.rows, self.barrier, self.discount, flat, policy, values, q.reshape(flat.shape)):
+            raise ValueError(
+                f"rewards hold NaN or a size past {planning.MAX_REWARD:g}, or forbid all of a state's actions"
+            )
         return Plan(policy, values, q)
 
     def solve_within(self, reward: Floats, allowed: Bools, warm: Ints | None = None) -> Plan:
@@ -133,6 +138,12 @@ class MDP:
         table = self.reward_table(reward).ravel()
         evaluation.evaluate(self.rows, self.discount, self.policy_table(policy).ravel(), table, values)
         return values
+
+    def worth(self, policies: Ints, table: Floats, start: Floats) -> Floats:
+        """Return the (N,) values of (N, S) actions under an (S, A) reward, weighted by `start`. −1 ends the walk."""
+        worth = np.empty(len(policies))
+        evaluation.appraise(self.rows, self.discount, start, np.ascontiguousarray(policies), table, worth)
+        return worth
 
     def occupancy(self, policy: Any) -> Floats:
         """Return the policy's expected discounted visits to each pair from the start, (S, A)."""
@@ -195,9 +206,9 @@ class MDP:
             table = table.repeat(self.n_actions).reshape(self.shape)
         elif table.shape != self.shape:
             raise ValueError(f"{argument} must have shape ({self.n_states},) or {self.shape}, not {table.shape}")
-        if (bad := planning.first_unusable(table.ravel())) >= 0:
+        if not (usable := np.abs(table) <= planning.MAX_REWARD).all():
             raise ValueError(
-                f"{argument} is {table.flat[bad]} at {self.place(*divmod(bad, self.n_actions))}; "
+                f"{argument} is {table[~usable][0]} at {self.place(*np.argwhere(~usable)[0])}; "
                 f"it must be a number within ±{planning.MAX_REWARD:g}"
             )
         return table
@@ -235,12 +246,6 @@ class MDP:
         """Refuse (S, A) flags that take an unavailable action."""
         if (bad := taken & ~self.available).any():
             raise ValueError(f"{argument}: {self.place(*np.argwhere(bad)[0])} is not available")
-
-    def _plan(self, rewards: Floats, policies: Ints, values: Floats, qs: Floats) -> None:
-        if not planning.plan(self.rows, self.barrier, self.discount, rewards, policies, values, qs):
-            raise ValueError(
-                f"rewards hold NaN or a size past {planning.MAX_REWARD:g}, or forbid all of a state's actions"
-            )
 
     def _read_discounts(self, discount: Any) -> Floats:
         given = floats(discount, "discount")

@@ -11,6 +11,7 @@ from teaching_gym.compiled import kernel
 from teaching_gym.mdp.chains import ALWAYS_DIRECT, RESIDUAL, Rows, largest, scratch, solve, sweep
 
 MAX_REWARD = 1e100  # the iterative solver squares the values, which must not overflow
+_LOOKAHEAD = 3  # steps of value iteration that choose a first policy; each costs less than an evaluation
 _SWEEPS = 4  # pairs of sweeps between two improvements of modified policy iteration
 
 
@@ -58,13 +59,29 @@ def _improve(q: Floats, threshold: float, policy: Ints) -> int:
 
 
 @kernel
+def _guess(rows: Rows, reward: Floats, policy: Ints, value: Floats, q: Floats) -> None:
+    """Set `policy` and `value` to the best over a short horizon."""
+    actions = q.size // policy.size
+    for step in range(_LOOKAHEAD + 1):
+        if step:
+            sweep(rows, reward, value, q)
+        table = q if step else reward
+        for s in range(policy.size):
+            best, most = 0, -np.inf
+            for a in range(actions):
+                here = table[np.uint32(s * actions + a)]
+                best, most = a if here > most else best, max(most, here)
+            policy[s], value[s] = best, most
+
+
+@kernel
 def plan(
     rows: Rows, barrier: Floats, discount: float, rewards: Floats, policies: Ints, values: Floats, qs: Floats
 ) -> bool:
     """Solve each of the (N, S·A) `rewards`. Return False, at once, at one with NaN or a size past `MAX_REWARD`.
 
-    `policies` (N, S) holds a warm start, `values` zeros; then the answer. Small problems take policy iteration. Large
-    ones take modified policy iteration until the policy settles, then the same. A switch must gain more than the
+    `policies` (N, S) holds a warm start or −1, `values` zeros; then the answer. Small problems take policy iteration.
+    Large ones take modified policy iteration until the policy settles, then the same. A switch must gain more than the
     evaluation's error, so ties cannot cycle.
     """
     n = policies.shape[1]
@@ -79,6 +96,8 @@ def plan(
             usable &= (abs(reward[pair]) <= MAX_REWARD) | (reward[pair] == -np.inf)
         if not usable:
             return False
+        if policy[0] < 0:
+            _guess(rows, reward, policy, value, q)
         for s in range(n):
             policy[s] = min(max(policy[s], 0), actions - 1)
             for a in range(actions):
@@ -112,12 +131,19 @@ def plan(
 
 
 @kernel
-def first_unusable(reward: Floats) -> int:
-    """Return the first index of NaN or a size past `MAX_REWARD`, or −1. Numpy would take longer than the planner."""
+def plan_one(
+    rows: Rows, barrier: Floats, discount: float, reward: Floats, policy: Ints, values: Floats, q: Floats
+) -> bool:
+    """`plan` for one finite (S,) or (S·A,) reward, with an (S, A) `q`. It spares small MDPs numpy's overhead."""
+    table, copies = np.empty((1, barrier.size)), barrier.size // reward.size
     for i in range(reward.size):
-        if not abs(reward[i]) <= MAX_REWARD:
-            return i
-    return -1
+        if reward[i] == -np.inf:
+            return False
+        for copy in range(copies):
+            table[0, i * copies + copy] = reward[i]
+    for s in range(values.size):
+        values[s] = 0.0
+    return plan(rows, barrier, discount, table, policy.reshape(1, -1), values.reshape(1, -1), q.reshape(1, -1))
 
 
 @kernel

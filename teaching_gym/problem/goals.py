@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from teaching_gym.checks import Bools, Floats, Ints
+from teaching_gym.compiled import kernel
 from teaching_gym.mdp import Plan
 from teaching_gym.problem.rewards import RewardModel
 
@@ -80,6 +81,12 @@ class Target(TargetPolicy):
         """Return where (..., S) actions meet the goal."""
         return self.allowed.ravel()[self._firsts + policy]
 
+    def met(self, policies: Ints) -> Bools:
+        """Return whether each of (N, S) policies meets the goal everywhere."""
+        met = np.empty(len(policies), bool)
+        _all_allowed(self.allowed, policies, met)
+        return met
+
     def leads(self, q: Floats) -> Floats:
         """Return how far the best allowed action is ahead of the best rival, (..., S); ∞ where there is no rival."""
         return np.where(self.options, q, -np.inf).max(axis=-1) - np.where(self.rivals, q, -np.inf).max(axis=-1)
@@ -114,3 +121,13 @@ class Value(PrincipalValue):
             np.abs(self.ideal.values[self._mdp.reached(self.ideal.policy)]).max(), 1e-3 * np.abs(self.table).max()
         )
         return float(10 * self._mdp.tie_tolerance * scale * self.start.sum())
+
+
+@kernel
+def _all_allowed(allowed: Bools, policies: Ints, met: Bools) -> None:
+    for i in range(met.size):
+        met[i] = True
+        for s in range(allowed.shape[0]):
+            if not (0 <= policies[i, s] < allowed.shape[1] and allowed[s, policies[i, s]]):
+                met[i] = False
+                break

@@ -157,20 +157,27 @@ class Problem:
         return self.mdp.visits(behaviour)[:, :, None] * behaviour * self.headcount
 
     def score(self, response: Response, incentives: Floats) -> Score:
-        """Judge what N learners did under (N, M) incentives."""
-        goal, size = self.goal, len(incentives)
-        within, payments = np.ones(size, bool), None
-        if isinstance(goal, Value) or self.counts_payments:
-            occupancy = self.occupancy(response.table(self.mdp))
+        """Judge what N learners did under (1 or N, M) incentives."""
+        goal, policies, size = self.goal, response.policy, len(response.policy)
+        if policies.shape != (size, self.mdp.n_states):
+            raise ValueError(f"response: the policy must have shape (N, {self.mdp.n_states}), not {policies.shape}")
+        within, payments, occupancy = _filled(size, True), None, None
         if self.counts_payments:
+            occupancy = self.occupancy(response.table(self.mdp))
             payments = np.einsum("nsa,nsa->n", occupancy, self.rewards.paid(incentives))
             if self.max_spend is not None:
                 within = payments <= self.max_spend * (1 + 1e-9)
         if isinstance(goal, Target):
-            return Score(np.full(size, -1.0), goal.right(response.policy).all(axis=1) & within, within, None, payments)
-        value = np.einsum("nsa,sa->n", occupancy, goal.table) - (payments if goal.net else 0.0)
-        reward = np.where(value >= goal.best - goal.tolerance, 0.0, value - goal.best)
-        return Score(reward, (reward == 0) & within, within, value, payments)
+            return Score(_filled(size, -1.0), goal.met(policies) & within, within, None, payments)
+        if occupancy is None and response.probabilities is not None:
+            occupancy = self.occupancy(response.probabilities)
+        if occupancy is None:
+            value = self.mdp.worth(policies, goal.table, goal.start)
+        else:
+            value = np.einsum("nsa,sa->n", occupancy, goal.table) - (payments if goal.net else 0.0)
+        reward, best = value - goal.best, value >= goal.best - goal.tolerance
+        reward[best] = 0.0
+        return Score(reward, best & within, within, value, payments)
 
     def _default_margin(self) -> float:
         """γε, for the ε whose worst-case cost is 1% of the budget (Zhang 2007, 4.1.2), but at most 1% of one lever.
@@ -196,3 +203,10 @@ class Scenario:
         if self.weights is not None:
             object.__setattr__(self, "weights", self.problem.read_weights(self.weights))
         object.__setattr__(self, "learner", make_learner(self.learner))
+
+
+def _filled(size: int, value: Any) -> Any:
+    """`np.full` at a third of its cost, which an env's step would feel."""
+    array = np.empty(size, type(value))
+    array.fill(value)
+    return array

@@ -146,7 +146,7 @@ def test_min_cost_keeps_the_dear_learners():
 
 
 def test_a_draw_that_finds_nobody_says_what_to_change():
-    with pytest.raises(ValueError, match="1000 met the goal unpaid.*harder goal.*draw='any'"):
+    with pytest.raises(ValueError, match=r"1000 met the goal unpaid.*harder goal.*draw='any'"):
         make(shop_problem(goal=tg.TargetPolicy({}))).reset(seed=0)
     with pytest.raises(ValueError, match="raise the budget"):
         make(shop_problem(budget=0)).reset(seed=0)
