@@ -69,3 +69,8 @@ def weigh(problem: Problem, incentive: Any, observation: Any, success: bool | No
 def exact_learner(problem: Problem, history: Sequence[Evidence]) -> bool:
     """Whether the learner is taken to be optimal and all evidence is free of noise, as every proof assumes."""
     return isinstance(problem.learner, Optimal | None) and all(evidence.policy is not None for evidence in history)
+
+
+def route(problem: Problem, policy: Ints) -> bytes:
+    """Return a key that policies share if they do the same wherever they go from the start."""
+    return np.where(problem.mdp.reached(policy), policy, -1).tobytes()

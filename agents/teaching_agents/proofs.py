@@ -11,44 +11,78 @@ import numpy as np
 from teaching_agents.beliefs.effort import plans_for
 from teaching_agents.beliefs.fitting import Beliefs
 from teaching_agents.beliefs.system import consistency, hidden_system
-from teaching_agents.evidence import Evidence, exact_learner
+from teaching_agents.evidence import Evidence, exact_learner, route
 from teaching_gym import Problem
-from teaching_gym.problem import Target
-from teaching_gym.solvers.bellman import BellmanSystem
+from teaching_gym.checks import Ints
+from teaching_gym.problem import Target, Value
+from teaching_gym.solvers.bellman import BellmanSystem, Point
 from teaching_gym.solvers.lp import LPStatus
-from teaching_gym.solvers.search import Found
+from teaching_gym.solvers.search import Found, Node
 from teaching_gym.solvers.target_search import TargetSearch
 from teaching_gym.solvers.value_search import ValueSearch
 
 _LEEWAY = 1e-6  # a proof must also hold for a budget larger by this share
+_NODES_EACH = 16
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A `verdict`, which is a value of `Status`; or a `witness` that teaching may yet succeed; or neither."""
+    """A `verdict`, which is a value of `Status`; or `witnesses` that teaching may yet succeed; or neither."""
 
     verdict: str | None = None
-    witness: Found | None = None
+    witnesses: tuple[Found, ...] = ()
+
+    @property
+    def witness(self) -> Found | None:
+        """The first witness."""
+        return self.witnesses[0] if self.witnesses else None
 
 
-def examine(problem: Problem, history: Sequence[Evidence], *, beat: float | None = None, nodes: int = 2000) -> Finding:
+class _Survey(ValueSearch):
+    """Collects solutions in place of improving on them. Once it has one, it goes on for a short while only."""
+
+    def __init__(self, system: BellmanSystem, goal: Value, beat: float, most: int) -> None:
+        super().__init__(system, goal, beat)
+        self.found: dict[bytes, Found] = {}
+        self._most, self._until = most, np.inf
+
+    def record(self, point: Point, choice: Ints) -> bool:
+        cutoff, self.best = self.cutoff, None
+        sound = super().record(point, choice)
+        if self.best is not None:
+            self.found.setdefault(route(self.problem, self.best.policy), self.best)
+            self._until = min(self._until, self.nodes + _NODES_EACH * self._most)
+        self.cutoff = cutoff if len(self.found) < self._most else -np.inf
+        return sound
+
+    def expand(self, bound: float, choice: Ints) -> list[Node]:
+        return super().expand(bound, choice) if self.nodes <= self._until else []
+
+
+def examine(
+    problem: Problem, history: Sequence[Evidence], *, beat: float | None = None, nodes: int = 2000, witnesses: int = 1
+) -> Finding:
     """Look for weights that explain the evidence and can be taught the target, or a value above `beat`.
 
-    `beat` is by default the best value seen. Of a learner that is not optimal, only `inconsistent` is ever said.
+    `beat` is by default the best value seen. A value goal gets up to so many `witnesses`, each with another route.
+    Of a learner that is not optimal, only `inconsistent` is ever said.
     """
     system, goal = hidden_system(problem, history), problem.goal
     system.limit_cost(problem.budget * (1 + _LEEWAY))
     if isinstance(goal, Target):
         result, verdict = TargetSearch(system, goal).run(first=True, nodes=nodes), "unteachable"
+        found = [] if result.best is None else [result.best]
     else:
         seen = [evidence.value for evidence in history if evidence.exact and evidence.counts]
         beat = max((value for value in seen if value is not None), default=-np.inf) if beat is None else beat
-        result, verdict = ValueSearch(system, goal, beat).run(first=True, nodes=nodes), "optimal"
+        survey = _Survey(system, goal, beat, witnesses)
+        result, verdict = survey.run(nodes=nodes), "optimal"
+        found = list(survey.found.values())
         # Offering nothing needs no margin, so the search does not cover it: it must have been seen.
         if not any(evidence.exact and not evidence.incentive.any() for evidence in history):
             verdict = ""
-    if result.best is not None:
-        return Finding(witness=result.best)
+    if found:
+        return Finding(witnesses=tuple(found))
     status = consistency(problem, history)
     if status is LPStatus.INFEASIBLE:
         return Finding("inconsistent")

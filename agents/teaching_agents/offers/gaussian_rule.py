@@ -5,7 +5,8 @@ Under a Gaussian belief each lead has a mean, linear in the incentive, and a dev
 the believed weights under the current offer; every completion met on the way keeps its leads.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from teaching_agents.offers.sparse_slopes import SparseSlopes
 from teaching_gym import Problem
 from teaching_gym.checks import Bools, Floats
 
+T = dict(bx=1.3, tau=-3, be=2.5, credit=0.6, noisy=True)
 _COMPLETIONS = 5
 _MOST_DENSE = 4e9  # leads times levers squared
 _THRIFT = 1e-3  # the log chance that the whole budget must add to be worth spending
@@ -37,18 +39,34 @@ class Aim:
     headroom: float
 
 
+def pursue(
+    problem: Problem, belief: Belief, options: Bools, *, budget: float | None = None, max_spend: float | None = None
+) -> Aim:
+    """Return the offer likeliest to work or, while even that is a long shot, one that halves each doubtful lead.
+
+    Counts tell how large a lead is wherever it lies, so with them nothing is gained by moving it to the edge.
+    """
+    rule = partial(aim, problem, belief, options, budget=budget, max_spend=max_spend)
+    best = rule(boldness=T["bx"])
+    if best.log_chance > T["tau"] or (belief.eta is not None and T["noisy"]):
+        return best
+    return replace(best, incentive=rule(boldness=T["be"], credit=T["credit"]).incentive)
+
+
 def aim(
     problem: Problem,
     belief: Belief,
     options: Bools,
     *,
     boldness: float = 1.0,
+    credit: float = 0.0,
     budget: float | None = None,
     max_spend: float | None = None,
 ) -> Aim:
     """Return the rule's offer for a learner that should take only `options`, an (S, A) mask of distinct actions.
 
-    `boldness` divides the deviations. Above 1 the offer sits closer to the edge, where the response tells more.
+    `boldness` divides the deviations, and each lead is taken to be `credit` deviations larger than is believed. Both
+    move the offer towards the edge, where the response tells most.
     """
     mdp, rivals = problem.mdp, problem.rewards.distinct & ~options
     incentive, completions = problem.incentives.zero(), list[Leads]()
@@ -75,15 +93,15 @@ def aim(
         else:
             slopes = SparseSlopes(completions[0], sides, scale)
         offsets = (constant + means) / scale
-        shares = maximise(slopes, offsets, sides.limits, _THRIFT * sides.limits[0])
+        shares = maximise(slopes, offsets + credit * boldness, sides.limits, _THRIFT * sides.limits[0])
         incentive, scores = sides.incentive(shares), slopes.apply(shares) + offsets
 
         # No offer raises this weighted sum of the leads further, so weights that leave it negative cannot be taught.
         pull = derivatives(scores)[1]
-        width = np.hypot(
-            np.linalg.norm((pull / scale) @ by_weight @ belief.gaussian.root), floor * np.linalg.norm(pull / scale)
-        )
-        result = Aim(incentive, derivatives(scores / boldness)[0], pull @ scores / width if width > 0 else np.inf)
+        crux = (pull / scale) @ by_weight
+        width = np.hypot(np.linalg.norm(crux @ belief.gaussian.root), floor * np.linalg.norm(pull / scale))
+        headroom = pull @ scores / width if width > 0 else np.inf
+        result = Aim(incentive, derivatives(scores / boldness)[0], headroom)
     return result
 
 

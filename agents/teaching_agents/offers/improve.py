@@ -1,59 +1,60 @@
-"""Offers for a value goal: improve where that is likely, and otherwise find out whether anything can."""
+"""Offers for a value goal: pursue the best policy that may well be affordable, and then rule out the rest."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
+from teaching_agents.beliefs.belief import Belief
 from teaching_agents.beliefs.effort import plans_for
+from teaching_agents.evidence import Evidence, route
 from teaching_agents.offers.courses import Course, best_for
-from teaching_agents.offers.gaussian_rule import aim
-from teaching_agents.offers.joint import joint_polytope
+from teaching_agents.offers.gaussian_rule import pursue
 from teaching_agents.offers.local_search import climb
-from teaching_agents.offers.probe import information
+from teaching_agents.offers.refute import Prospect, refute
 from teaching_agents.offers.simulation import Panel
+from teaching_gym import Problem
+from teaching_gym.checks import Floats
+from teaching_gym.problem import Value
+from teaching_gym.solvers.search import Found
 
-T = dict(hope=1.0, gain=3.0, steps=12000, n=100, worlds=3, kill=3.0, info=1.0)
+_PLAUSIBLE = -1.0  # the headroom above which a policy is pursued
+_WORLDS = 3
+_NEGLIGIBLE = 1e-3  # of what separates the best value seen from the principal's own optimum
 
 
-def improve(problem, goal, belief, beat, witness, rng):
-    mdp, distinct = problem.mdp, problem.rewards.distinct
-    weights = belief.samples(plans_for(problem, 2000, 24, T["n"]), rng)
-    founds = [best_for(problem, each, beat) for each in (belief.mean, *weights[: T["worlds"]])] + [witness]
-    policies = {}
-    for found in filter(None, founds):
-        policies.setdefault(np.where(mdp.reached(found.policy), found.policy, -1).tobytes(), found)
-    starts, hopeful = list(problem.incentives.sample(rng, (2,))), []
-    for found in policies.values():
+def improve(
+    problem: Problem,
+    goal: Value,
+    belief: Belief,
+    best: Evidence,
+    witnesses: Sequence[Found],
+    rng: np.random.Generator,
+) -> Floats | None:
+    """Return the next offer, or None if nothing that is known or believed could do better than `best`."""
+    assert best.value is not None
+    panel = Panel(problem, belief.samples(plans_for(problem, 2000, 24, 100), rng), belief.eta)
+    noisy = belief.cuts is None
+    # An estimate from noisy evidence is the best partly by luck, so each believed learner gives its own figure.
+    seen = panel.values(best.incentive) if noisy else np.full(len(panel.weights), best.value)
+    beat = float(np.median(seen))
+    founds = [best_for(problem, weights, beat) for weights in (belief.mean, *panel.weights[:_WORLDS])]
+    prospects = []
+    for found in {route(problem, found.policy): found for found in [*witnesses, *founds] if found}.values():
         course = Course.of(problem, found.policy, beat)
-        starts += [
-            found.incentive,
-            aim(problem, belief, course.options, boldness=1.5, max_spend=course.max_spend).incentive,
-        ]
-        if belief.cuts is not None and (joint := joint_polytope(problem, belief, course)):
-            if (points := joint.sample(rng, len(weights) // len(policies))) is not None:
-                hopeful.append(joint.weights(points))
-                starts.append(joint.incentive(joint.centre))
-    if not hopeful and witness is not None:
-        hopeful.append(witness.weights[None])
-    n = len(weights)
-    panel = Panel(problem, np.vstack([weights, *hopeful]), belief.eta)
+        prospects.append(Prospect(found, course, pursue(problem, belief, course.options, max_spend=course.max_spend)))
 
-    probe = np.cos(np.arange(mdp.n_states) ** 2 + 1.0)
+    plausible = [prospect for prospect in prospects if prospect.aim.headroom > _PLAUSIBLE]
+    if plausible and not noisy:
+        least = min(prospect.found.loss for prospect in plausible) + goal.tolerance
+        return max((p.aim for p in plausible if p.found.loss <= least), key=lambda aim: aim.headroom).incentive
+    if witnesses:
+        return refute(problem, belief, prospects, panel.weights, rng)
 
-    def merit(offer):
-        response = panel.respond(offer)
-        score = panel.score(offer, response)
-        gains = np.where(score.within, np.maximum(score.value - beat - goal.tolerance, 0), 0)[:n]
-        prints = response.policy @ probe
-        kill = 0.0
-        if len(prints) > n:
-            kill = 1 - (prints[:n, None] == prints[None, n:]).mean()
-        counts = np.unique(prints, return_counts=True)[1] / len(prints)
-        return (
-            T["gain"] * gains.mean() / (goal.best - beat)
-            + T["kill"] * kill
-            + T["info"] * information(problem, response) / mdp.n_states * 4
-            - T["hope"] * (counts * np.log(counts)).sum() / 4
-        )
+    def gain(offer: Floats) -> float:
+        return float(np.maximum(panel.values(offer) - seen, 0).mean())
 
-    return climb(
-        problem.incentives, merit, starts, rng, plans_for(problem, T["steps"], 200, 100000) // len(panel.weights)
-    )
+    ideal = Course.of(problem, goal.ideal.policy, -np.inf)
+    starts = [best.incentive, pursue(problem, belief, ideal.options).incentive, *problem.incentives.sample(rng, (2,))]
+    starts += [offer for prospect in prospects for offer in (prospect.aim.incentive, prospect.found.incentive)]
+    offer = climb(problem.incentives, gain, starts, rng, plans_for(problem, 15_000, 1000, 15_000) // len(seen))
+    return offer if gain(offer) > _NEGLIGIBLE * max(goal.best - beat, goal.tolerance) else None

@@ -4,7 +4,7 @@ import numpy as np
 
 from teaching_gym import Plan, Problem, Response, Softmax
 from teaching_gym.checks import Floats, Ints
-from teaching_gym.problem import Score
+from teaching_gym.problem import Score, Value
 
 
 class Panel:
@@ -30,3 +30,10 @@ class Panel:
         """Return how the offer does with each learner."""
         offers = np.broadcast_to(incentive, (len(self.weights), len(incentive)))
         return self.problem.score(response or self.respond(incentive), offers)
+
+    def values(self, incentive: Floats) -> Floats:
+        """Return the principal's value with each learner. A round past `max_spend` is worth no more than the worst."""
+        score, goal = self.score(incentive), self.problem.goal
+        assert score.value is not None and isinstance(goal, Value)
+        worst = min(goal.table.min(), 0.0) * goal.start.sum() / (1 - self.problem.mdp.discount)
+        return np.where(score.within, score.value, np.minimum(score.value, worst))

@@ -3,13 +3,14 @@
 import numpy as np
 
 from teaching_agents.offers.courses import Course
-from teaching_agents.offers.gaussian_rule import Aim, aim
+from teaching_agents.offers.gaussian_rule import Aim, aim, pursue
 from teaching_agents.offers.improve import improve
 from teaching_agents.offers.joint import joint_polytope
 from teaching_agents.offers.probe import probe
 from teaching_agents.offers.simulation import Panel
 from teaching_agents.principals.base import Status
 from teaching_agents.principals.believer import Believer
+from teaching_agents.proofs import Finding
 from teaching_gym import Problem
 from teaching_gym.checks import Floats, count, number
 from teaching_gym.problem import Target, Value
@@ -20,6 +21,7 @@ from teaching_gym.solvers.target_search import TargetSearch
 _DOUBT = -1.5  # headroom below which a proof is looked for
 _CLOSE = 1.04  # lowering ends within this factor of the least cost
 _PROBES = 10
+_WITNESSES = 12
 
 
 class Bayesian(Believer):
@@ -28,7 +30,7 @@ class Bayesian(Believer):
     Args:
         lower: once a target is met, go on until the cost is within 4% of the least.
         identify: once a target is met, spend so many rounds (10 if true) on offers that reveal the weights.
-        boldness: 1 is the plain Gaussian rule. By default it is higher while success is unlikely.
+        boldness: makes every offer by the Gaussian rule, with the deviations divided by this. 1 is the plain rule.
     """
 
     def __init__(
@@ -68,15 +70,19 @@ class Bayesian(Believer):
         return self.exact and self.belief is not None and self._beliefs.explained
 
     def _aim(self, goal: Target, budget: float) -> Aim:
-        return aim(self.problem, self.belief, goal.options, boldness=self.boldness or 1.6, budget=budget)
+        if self.boldness is None:
+            return pursue(self.problem, self.belief, goal.options, budget=budget)
+        return aim(self.problem, self.belief, goal.options, boldness=self.boldness, budget=budget)
+
+    def _repeats(self, offer: Floats) -> bool:
+        """Whether an offer much like this one has been made."""
+        offers = np.reshape([evidence.incentive for evidence in self.history], (-1, len(offer)))
+        return bool((np.abs(offers - offer).max(axis=1) <= self.problem.margin / 3 + 1e-6 * np.abs(offer).max()).any())
 
     def _teach(self, goal: Target, problem: Problem) -> Floats | Status:
         """Teach the target within the budget of `problem`, which may be lower than the real one."""
         offer = self._aim(goal, problem.budget)
-        repeats = any(
-            np.abs(offer.incentive - seen.incentive).max() <= problem.margin / 3 + 1e-6 * np.abs(seen.incentive).max()
-            for seen in self.history
-        )
+        repeats = self._repeats(offer.incentive)
         if not self._provable or (offer.headroom > _DOUBT and not repeats):
             return offer.incentive
         finding = self.examine(problem)
@@ -108,12 +114,12 @@ class Bayesian(Believer):
 
     def _improve(self, goal: Value) -> Floats | Status:
         problem = self.problem
-        if not any(not evidence.incentive.any() for evidence in self.history):
+        if self.best is None or all(evidence.incentive.any() for evidence in self.history):
             return problem.incentives.zero()  # every improvement is measured against it
-        witness = None
-        if self._provable:
-            finding = self.examine(problem)
-            if finding.verdict in (Status.OPTIMAL, Status.NUMERICAL_ERROR):
-                return Status(finding.verdict)
-            witness = finding.witness
-        return improve(problem, goal, self.belief, self.value, witness, self.rng())
+        finding = self.examine(witnesses=_WITNESSES) if self._provable else Finding()
+        if finding.verdict in (Status.OPTIMAL, Status.NUMERICAL_ERROR):
+            return Status(finding.verdict)
+        offer = improve(problem, goal, self.belief, self.best, finding.witnesses, self.rng())
+        if offer is not None and not (self._provable and self._repeats(offer)):
+            return offer
+        return Status.STOPPED if finding.witness is None else self._cut(problem, finding.witness)

@@ -67,6 +67,7 @@ class Believer(Principal):
         """Whether the learner is taken to be optimal, and is seen without noise."""
         return exact_learner(self.problem, self.history)
 
-    def examine(self, problem: Problem | None = None) -> Finding:
-        """Look for a proof or a witness, with as much effort as the problem's size allows."""
-        return examine(problem or self.problem, self.history, nodes=plans_for(self.problem, 20_000, 50, 20_000))
+    def examine(self, problem: Problem | None = None, witnesses: int = 1) -> Finding:
+        """Look for a proof or for witnesses, with as much effort as the problem's size allows."""
+        nodes = plans_for(self.problem, 20_000, 50, 20_000)
+        return examine(problem or self.problem, self.history, nodes=nodes, witnesses=witnesses)

@@ -47,7 +47,7 @@ class MinimaxRegret(Believer):
             finding = self.examine()
             if finding.verdict or not (founds or finding.witness):
                 return Status(finding.verdict or Status.STOPPED)
-            founds = founds or [finding.witness] if finding.witness else founds
+            founds = founds or list(finding.witnesses)
         offers, panel = [self._widen(found) for found in founds], Panel(problem, weights, self.belief.eta)
         choice, self.regret = minimax_regret(np.array([self._worth(panel, offer) for offer in offers]))
         return offers[choice]
@@ -64,6 +64,4 @@ class MinimaxRegret(Believer):
     def _worth(self, panel: Panel, offer: Floats) -> Floats:
         if isinstance(self.problem.goal, Target):
             return np.minimum(self.problem.goal.leads(panel.plan(offer).q).min(axis=1), 0.0)
-        values = panel.score(offer).value
-        assert values is not None
-        return values
+        return panel.values(offer)
