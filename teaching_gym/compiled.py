@@ -18,6 +18,7 @@ def kernel(function: F) -> F:
     try:
         return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # neither the install folder nor the user's cache folder can be written to
+        _CompileNotice.outlook = "set NUMBA_CACHE_DIR to a folder that can be written to, or every run will"
         return cast(F, numba.njit(**_OPTIONS)(function))
 
 
@@ -25,11 +26,12 @@ class _CompileNotice(event.Listener):
     """Explains the pause, once a process. Numba raises this event only when its cache misses."""
 
     said = False
+    outlook = "later runs start at once"
 
     def on_start(self, started: event.Event) -> None:
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("teaching_"):
             self.said = True
-            print("teaching-gym: compiling on first use; later runs start at once.", file=sys.stderr)
+            print(f"teaching-gym: compiling on first use; {self.outlook}.", file=sys.stderr)
 
     def on_end(self, ended: event.Event) -> None:
         pass

@@ -52,6 +52,14 @@ class QLearning:
 
 
 @kernel
+def _greedy(q: Floats, s: int) -> int:
+    best = 0
+    for a in range(1, q.shape[1]):
+        best = a if q[s, a] > q[s, best] else best
+    return best
+
+
+@kernel
 def _learn(
     rows: Rows, discounts: Floats, uniform: Floats, reward: Floats, rate: float, exploration: float,
     firsts: Ints, draws: Floats, q: Floats,
@@ -60,9 +68,9 @@ def _learn(
         s = firsts[episode]
         for t in range(_EPISODE):
             explores = t == 0 or draws[episode, t, 0] < exploration
-            a = draw(uniform[s], draws[episode, t, 1]) if explores else np.argmax(q[s])
+            a = draw(uniform[s], draws[episode, t, 1]) if explores else _greedy(q, s)
             after = move(rows, s * q.shape[1] + a, draws[episode, t, 2])
-            future = discounts[s] * np.max(q[after]) if after >= 0 else 0.0
+            future = discounts[s] * q[after, _greedy(q, after)] if after >= 0 else 0.0
             q[s, a] += rate * (reward[s, a] + future - q[s, a])
             s = after
             if s < 0:

@@ -39,7 +39,7 @@ def test_every_built_in_problem_keeps_gymnasiums_rules(keywords):
     env = make(**keywords)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        check_env(env.unwrapped, skip_render_check=True)
+        check_env(env.unwrapped)
     assert [ADVICE in str(warning.message) for warning in caught] == [True] * (env.unwrapped.problem.budget > 1)
 
     twin = gym.make(EnvSpec.from_json(env.spec.to_json()))
