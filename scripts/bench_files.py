@@ -2,7 +2,7 @@
 
 Each figure is of a fresh process, start-up included: CPU seconds, wall seconds and peak memory.
 
-    python scripts/bench_files.py [load] [campaign]
+    python scripts/bench_files.py [load] [campaign] [logs]
 """
 
 import os
@@ -95,10 +95,36 @@ def bench_campaign(folder: Path) -> None:
     measure("--help", CLI, "campaign", "--help")
 
 
+def bench_logs(folder: Path, learners: int = 30, most: int = 30) -> None:
+    """Compare `teach`, which the env tells of success, with a campaign that has only the logs to judge by."""
+    import gymnasium as gym
+    import numpy as np
+
+    import teaching_agents as ta
+
+    for episodes, starts in [(20, "start"), (100, "anywhere")]:
+        env = gym.make("PolicyTeach-v0", learner="softmax", observe="trajectories", episodes=episodes, starts=starts)
+        core, told, judged, wrong = env.unwrapped, [], [], 0
+        for seed in range(learners):
+            outcome = ta.teach(env, seed=seed, max_rounds=most)
+            told += [outcome.rounds] * (outcome.status == "taught")
+            campaign = ta.Campaign.new(folder / f"{starts}-{seed}", core.problem, seed=seed)
+            seen, info = env.reset(seed=seed)
+            while (number := campaign.tell(core.episodes.typed(seen))) <= most and (offer := campaign.ask()):
+                seen, _, _, _, info = env.step(offer.incentive)
+            if number <= most and campaign.status().status == "taught":
+                judged.append(number)
+                wrong += not info["is_success"]
+        print(f"{episodes} episodes a round from {starts}, {learners} learners, at most {most} rounds")
+        for name, rounds in (("teach", told), ("campaign", judged)):
+            print(f"  {name}: {len(rounds)} taught, median round {np.median(rounds) if rounds else None}")
+        print(f"  wrongly called taught: {wrong}")
+
+
 if __name__ == "__main__":
     if sys.argv[1:2] == ["play"]:
         play(*sys.argv[2:])
     else:
-        for part in sys.argv[1:] or ["load", "campaign"]:
+        for part in sys.argv[1:] or ["load", "campaign", "logs"]:
             with tempfile.TemporaryDirectory() as scratch:
-                {"load": bench_load, "campaign": bench_campaign}[part](Path(scratch))
+                {"load": bench_load, "campaign": bench_campaign, "logs": bench_logs}[part](Path(scratch))

@@ -42,6 +42,10 @@ def read_mdp(file: Section) -> MDP:
     reached = set(map(_composed, table["next_state"].distinct())) if ends else set()
     states = _names(file, "state", [*table["state"].distinct(), *(end for end in ends if _composed(end) in reached)])
     actions = _names(file, "action", table["action"].distinct())
+    if "actions" not in file:
+        _refuse_twins(table, actions, set())
+    if "states" not in file:
+        _refuse_twins(table, states, set(table["next_state"].values))
     with file.blamed():
         check_size(len(states), len(actions))
         terminal = states.vector(dict.fromkeys(ends, 1.0), "terminal") > 0
@@ -186,6 +190,24 @@ def _names(file: Section, kind: str, found: Iterable[str]) -> Names:
         raise file.error(f"the transitions name no {kind}")
     with file.blamed():
         return Names.of(kind, names, len(names))
+
+
+def _refuse_twins(table: Table, names: Names, vouched: set[str | None]) -> None:
+    """Refuse a name that is another but for case, width or a full stop, which would add a state or an action."""
+    folded = [unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in names]
+    if len(set(folded)) == len(names):
+        return
+    spellings: dict[str, list[str]] = {}
+    for key, name in zip(folded, names, strict=True):
+        spellings.setdefault(key, []).append(name)
+    for alike in spellings.values():
+        if len(alike) > 1 and not vouched.issuperset(alike):
+            odd, cells = next(name for name in reversed(alike) if name not in vouched), table[names.kind]
+            raise table.error(
+                int((cells.codes == cells.values.index(odd)).argmax()),
+                f"are the {names.kind}s {alike[0]!r} and {alike[1]!r} the same? "
+                f"Spell them alike, or list all {names.kind}s under `{names.kind}s`",
+            )
 
 
 def _grid(section: Section, states: int, actions: int) -> Grid:

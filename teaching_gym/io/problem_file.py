@@ -140,6 +140,8 @@ def _one(file: Section, limits: dict[str, Any]) -> Scenario:
     weights: Any = learner.get("weights", str, dict)
     if isinstance(weights, str):
         table = learner.table("weights", ["feature|state", "weight"], ["action"])
+        if not len(table):
+            raise learner.error(f"{table.path} has no rows of weights")
         weights = read_vector(table, mdp, features, "feature", "weight")
     elif weights is not None:
         weights = learner.numbers("weights")

@@ -40,8 +40,8 @@ def _rounds(result: Axes, cost: Axes, report: Report) -> None:
         result.set_title("Value" if all(entry.exact for entry in report.rounds) else "Value, as estimated")
     if report.best:
         best = report.best.round
-        result.plot(best, scores[best] or 0.0, "*", color=_ORANGE, markersize=16, label="best", clip_on=False)
-        result.legend(frameon=False)
+        result.plot(best, scores[best] or 0.0, "*", color=_ORANGE, markersize=16, clip_on=False)
+        result.annotate("best", (best, scores[best] or 0.0), (0, -20), textcoords="offset points", ha="center")
     cost.bar(numbers, [entry.cost for entry in report.rounds], color=_BLUE)
     cost.axhline(report.budget, color=_GREY, linestyle="--")
     cost.set(title="Cost, and the budget", xlabel="round")
