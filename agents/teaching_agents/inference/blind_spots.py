@@ -50,7 +50,7 @@ def blind_spots(model: Model, data: Data, probes: Floats) -> BlindSpots:
     """Return the null space of the Fisher information, summed over the (N, K) weights `probes`."""
     model.require_small("finding what the data cannot identify")
     mdp, features, size = model.mdp, model.features.toarray(), model.open.size
-    known, visited = model.known(data.incentives), data.counts.any(axis=2)
+    known, visited = model.known(data.incentives), data.counts.sum(axis=2) > 0
     norms = np.append(np.linalg.norm(features, axis=0), np.linalg.norm(known, axis=1).max(initial=0.0))
     norms[norms == 0] = 1.0
     information = np.zeros((size + 1, size + 1))
@@ -58,7 +58,7 @@ def blind_spots(model: Model, data: Data, probes: Floats) -> BlindSpots:
         rewards = np.column_stack([features, known[group]]) / norms
         policies = mdp.solve_batch(model.rewards.tables(probes, data.incentives[group, None])).policy
         for policy in np.unique(policies, axis=0):
-            rows = contrasts(q_slopes(mdp, policy, rewards), 1.0 * (mdp.available & visited[group, :, None]))
+            rows = contrasts(q_slopes(mdp, policy, rewards), np.where(visited[group, :, None], mdp.available, 0.0))
             information += rows.T @ rows
     joint = np.linalg.eigvalsh(information)
     values, vectors = np.linalg.eigh(information[:size, :size])

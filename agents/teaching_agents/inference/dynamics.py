@@ -1,4 +1,4 @@
-"""Hamiltonian trajectories that bounce off the prior's walls (Neal 2011, 5.5.1.5).
+"""Hamiltonian trajectories that bounce off the prior's walls.
 
 The `metric` is the inverse mass matrix. Momentum and velocity = metric · momentum are both kept, so that a bounce costs
 one row of the metric.
@@ -94,6 +94,40 @@ def _kick(
 
 
 @kernel
+def _leapfrog(
+    density: Density,
+    scratch: Scratch,
+    metric: Floats,
+    position: Floats,
+    gradient: Floats,
+    momentum: Floats,
+    velocity: Floats,
+    time: float,
+    steps: int,
+) -> tuple[float, float]:
+    """Take `steps` of `time` each. Return the log density at the end, and the kinetic energy that was lost."""
+    size, walled = position.size, density.shapes.size > 0
+    load = size - 1.0 if walled and density.shape > 0.0 else 0.0
+    stiff, turn, score, lost = _STIFF**2 + 4.0 * time * time * size, np.zeros(size), -np.inf, 0.0
+    for k in range(size):
+        lost += 0.5 * momentum[k] * velocity[k]
+    for done in range(steps + 1):
+        end = done == 0 or done == steps
+        push = load / position[size - 1]  # `_glide` applies this part of the gradient
+        gradient[size - 1] += push
+        _kick(metric, gradient, momentum, velocity, time / 2 if end else time, np.inf if end else stiff, turn)
+        gradient[size - 1] -= push
+        if done < steps:
+            moved = _glide(metric, position, momentum, velocity, time, walled, load)
+            score = log_density(density, position, gradient, scratch) if moved else -np.inf
+            if not score > -np.inf:
+                break
+    for k in range(size):
+        lost -= 0.5 * momentum[k] * velocity[k]
+    return score, lost
+
+
+@kernel
 def advance(
     density: Density,
     scratch: Scratch,
@@ -112,44 +146,22 @@ def advance(
     Trajectories last about `length`. With a `gain` above 0 the step is tuned, and the draws are not the posterior's.
     """
     size = start.size
-    work = np.zeros((5, size))
-    here, slope, there, gradient, turn = work[0], work[1], work[2], work[3], work[4]
+    work = np.zeros((4, size))
+    here, slope, there, gradient = work[0], work[1], work[2], work[3]
     for k in range(size):
         here[k] = start[k]
-    walled = density.shapes.size > 0
-    load = size - 1.0 if walled and density.shape > 0.0 else 0.0
     score, accepted = log_density(density, here, slope, scratch), 0
     for i in range(out.shape[0]):
-        momentum, velocity, uniform = momenta[i], velocities[i], uniforms[i]
+        uniform = uniforms[i]
         for move in range(1 + RESCALINGS if density.shape > 0.0 else 1):
             if move == 0:
-                time = step * 1.5 * np.sqrt(uniform[0])
-                steps = min(int(length * (0.5 + uniform[1]) / step) + 1, _MOST_STEPS)
-                bonus, proposed = 0.0, score
                 for k in range(size):
                     there[k], gradient[k] = here[k], slope[k]
-                    bonus += 0.5 * momentum[k] * velocity[k]
-                for done in range(steps + 1):
-                    end = done == 0 or done == steps
-                    push = load / there[size - 1]  # `_glide` applies this part of the gradient
-                    gradient[size - 1] += push
-                    _kick(
-                        metric,
-                        gradient,
-                        momentum,
-                        velocity,
-                        time * (0.5 if end else 1.0),
-                        np.inf if end else _STIFF**2 + 4.0 * time * time * size,
-                        turn,
-                    )
-                    gradient[size - 1] -= push
-                    if done < steps:
-                        moved = _glide(metric, there, momentum, velocity, time, walled, load)
-                        proposed = log_density(density, there, gradient, scratch) if moved else -np.inf
-                        if not proposed > -np.inf:
-                            break
-                for k in range(size):
-                    bonus -= 0.5 * momentum[k] * velocity[k]
+                time = step * 1.5 * np.sqrt(uniform[0])  # an occasional short step gets out of a stiff place
+                steps = min(int(length * (0.5 + uniform[1]) / step) + 1, _MOST_STEPS)
+                proposed, bonus = _leapfrog(
+                    density, scratch, metric, there, gradient, momenta[i], velocities[i], time, steps
+                )
             else:  # with little data the cone is a funnel, which trajectories descend slowly
                 change = (2.0 * uniform[3 * move] - 1.0) * 4.0 * 0.05 ** uniform[3 * move + 1]
                 for k in range(size):

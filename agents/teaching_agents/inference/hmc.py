@@ -132,18 +132,28 @@ class HamiltonianChains:
         return curvature / positions[:, -1].mean() ** 2
 
     def _information(self, positions: Floats) -> Floats:
-        """Return the likelihood's mean Fisher information."""
+        """Return the likelihood's mean Fisher information.
+
+        An action that was never taken is a wall: steep where a draw comes near it, and flat elsewhere. It is given no
+        more weight than the spread of its log-odds allows, or one such draw would freeze that direction.
+        """
         mdp, density, scratch = self._model.mdp, self._density, self._scratch
-        total = np.zeros((positions.shape[1],) * 2)
-        for position, units, stretch in zip(positions, *self._unbend(positions), strict=True):
+        counts = density.likelihood.counts.reshape(-1, *mdp.shape)
+        qs, policies = [], []
+        for position in positions:
             log_density(density, position, np.empty(len(position)), scratch)
+            qs.append(scratch.q.reshape(counts.shape).copy())
+            policies.append(scratch.policies.copy())
+        q = np.array(qs)
+        expected = density.power * counts.sum(axis=2, keepdims=True) * Softmax(1.0).probabilities(q).mean(axis=0)
+        spread = np.where(mdp.available, q - q.max(axis=3, keepdims=True), 0.0).var(axis=0)
+        expected = np.where(counts > 0, expected, expected / (1 + expected * spread))
+        total = np.zeros((positions.shape[1],) * 2)
+        for position, units, stretch, chosen in zip(positions, *self._unbend(positions), policies, strict=True):
             by_place = self._features * stretch
             rest = self._features @ units - by_place @ position[:-1] / position[-1]
-            for group, counts in enumerate(density.likelihood.counts.reshape(-1, *mdp.shape)):
-                rewards = density.unit * np.column_stack([by_place, rest + density.likelihood.known[group]])
-                expected = counts.sum(axis=1, keepdims=True) * Softmax(1.0).probabilities(
-                    scratch.q[group].reshape(mdp.shape)
-                )
-                rows = contrasts(q_slopes(mdp, scratch.policies[group], rewards), density.power * expected)
+            for known, policy, weights in zip(density.likelihood.known, chosen, expected, strict=True):
+                rewards = density.unit * np.column_stack([by_place, rest + known])
+                rows = contrasts(q_slopes(mdp, policy, rewards), weights)
                 total += rows.T @ rows
         return total / len(positions)

@@ -58,7 +58,7 @@ class Model:
         self.widths = width[self.open]
         self.features = sparse.csr_array(self.rewards.features.matrix[:, self.open].multiply(self.widths))
         shapes = (prior.alpha, prior.beta) if isinstance(prior, BetaPrior) else np.ones((2, len(width)))
-        self.shapes = np.column_stack(shapes)[self.open]
+        self.shapes = np.column_stack([*shapes])[self.open]
 
     @property
     def small(self) -> bool:

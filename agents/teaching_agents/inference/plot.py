@@ -18,8 +18,9 @@ def plot_draws(model: Model, weights: Floats, eta: Floats, converged: bool) -> F
     axes = figure.subplots(2, height_ratios=[5, 2]) if model.eta is None else [figure.subplots()]
     places, width = np.arange(size), min(6.0, 400 / size)
     prior = model.prior.sample(generator(0, Stream.INFERENCE, 2), 4000)
-    axes[0].vlines(places, *np.quantile(prior, [0.05, 0.95], axis=0), "0.85", lw=width, label="prior, 90%")
-    axes[0].vlines(places, *np.quantile(weights, [0.05, 0.95], axis=(0, 1)), lw=width / 2, label="posterior, 90%")
+    for label, draws, colour, thickness in (("prior", prior, "0.85", width), ("posterior", weights, "C0", width / 2)):
+        low, high = np.quantile(draws.reshape(-1, size), [0.05, 0.95], axis=0)
+        axes[0].vlines(places, low, high, colour, lw=thickness, label=f"{label}, 90%")
     axes[0].plot(places, weights.mean(axis=(0, 1)), "ko", markersize=width / 2 + 1, label="mean")
     axes[0].set(ylabel="weight", xlim=(-1, size))
     axes[0].legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)

@@ -6,7 +6,10 @@ from matplotlib.figure import Figure
 from teaching_agents.reproduce.elicitation import POLICIES, Reproduction
 
 _LABELS = {"eta": "greediness η", "steps": "steps seen", "states": "states"}
-_STYLES = {"demonstrator": {"color": "0.4", "linestyle": "--"}, "hmc": {"color": "black", "lw": 2.5, "zorder": 1}}
+_STYLES: dict[str, dict[str, object]] = {
+    "demonstrator": {"color": "0.4", "linestyle": "--"},
+    "hmc": {"color": "black", "lw": 2.5, "zorder": 1},
+}
 
 
 def draw(result: Reproduction) -> Figure:
