@@ -1,6 +1,7 @@
 """The entry point."""
 
 import importlib
+import io
 import sys
 import warnings
 from pathlib import Path
@@ -40,6 +41,8 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)  # for module:Class; last, so that no file there can stand in for a library
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # arrows, on a console that has none
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")

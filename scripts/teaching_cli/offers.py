@@ -8,22 +8,28 @@ _LOOPS_LISTED = 10
 
 
 def describe(problem: Any, result: Any, weights: Any) -> dict[str, Any]:
-    """Return the names and numbers of a solution or an outcome. Given `weights`, the amounts are made short."""
-    from teaching_gym.io.digits import shorten
+    """Return the names and numbers of a solution or an outcome.
 
-    mdp, amounts, policy = problem.mdp, None, None
+    Given the `weights` of an optimal learner, the amounts get the fewest digits at which they still work.
+    """
+    from teaching_gym.io.digits import shorten
+    from teaching_gym.problem import expected_payments
+
+    mdp, amounts, policy, cost, payments = problem.mdp, None, None, result.cost, result.payments
     if result.incentive is not None:
         short = shorten(problem, result.incentive, weights)
+        if weights is not None:
+            cost, payments = problem.incentives.cost(short), expected_payments(problem, short, result.policy)
         amounts = {name: float(amount) for name, amount in zip(problem.incentives.names, short, strict=True) if amount}
     if result.policy is not None:
         policy = {state: mdp.actions[action] for state, action in zip(mdp.states, result.policy, strict=True)}
     return {
         "status": str(result.status),
         "incentive": amounts,
-        "cost": result.cost,
+        "cost": cost,
         "budget": problem.budget,
         "value": result.value,
-        "payments": result.payments,
+        "payments": payments,
         "loops": list(result.loops),
         "policy": policy,
     }

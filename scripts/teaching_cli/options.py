@@ -38,6 +38,11 @@ def env_keywords(env: list[str] | None, **named: str | None) -> dict[str, Any]:
     return keywords
 
 
+def with_budget(problem: Any, budget: float | None) -> Any:
+    """Return the problem under `--budget`. Its margin stays, so that a least budget once printed is enough."""
+    return problem if budget is None else problem.replace(budget=budget, margin=problem.margin)
+
+
 def read_weights(path: Path, problem: Any) -> Any:
     """Return the weights in a file."""
     from teaching_gym.io.places import read_vector

@@ -59,7 +59,7 @@ def _tiles(axes: Axes, frame: Frame, cells: Ints, scale: ScalarMappable) -> floa
     image = np.full(shape, np.nan)
     image[tuple(cells.T)] = frame.amounts
     shades = scale.cmap if frame.cells is not None else scale.cmap.with_extremes(bad="white")
-    axes.imshow(image, cmap=shades, norm=scale.norm, interpolation="nearest")
+    axes.imshow(image, cmap=shades, vmin=scale.norm.vmin, vmax=scale.norm.vmax, interpolation="nearest")
     side = min(np.divide(_points(axes), shape[::-1]))
     if shape.max() <= ARROWED:
         squares: Any = cells[:, None, ::-1] + 0.5 * _CORNERS
@@ -78,13 +78,11 @@ def _arrows(axes: Axes, frame: Frame, cells: Ints, side: float) -> None:
     inks = np.where(frame.wrong, RED, np.where(frame.reached, INK, GREY))
     goes = moves.any(axis=1) & ~ends
     if goes.any():
+        shrink, width = (2.7, 0.05) if cells.max() < _LABELLED else (1.4, 0.1)
         axes.quiver(
-            *(columns[goes], rows[goes], moves[goes, 1], moves[goes, 0]),
-            color=inks[goes].tolist(),
-            **{"angles": "xy", "scale_units": "xy", "scale": 2.7 if cells.max() < _LABELLED else 1.4},
-            **{"units": "xy", "width": 0.05 if cells.max() < _LABELLED else 0.1},
-            **{"pivot": "middle", "headwidth": 4, "headlength": 4, "headaxislength": 3.6},
-        )
+            columns[goes], rows[goes], moves[goes, 1], moves[goes, 0], color=inks[goes].tolist(), pivot="middle",
+            angles="xy", scale_units="xy", scale=shrink, units="xy", width=width, headlength=4, headwidth=4,
+        )  # fmt: skip
     for marker, which in (("o", ~goes & ~ends), ("s", ends)):
         axes.scatter(columns[which], rows[which], (side / 6) ** 2, inks[which].tolist(), marker=marker)
     if cells.max() < _LABELLED:
@@ -92,8 +90,8 @@ def _arrows(axes: Axes, frame: Frame, cells: Ints, side: float) -> None:
         for state, (row, column) in enumerate(cells):
             axes.text(column, row + 0.33, frame.amount(state), color=INK, **style)
             if not (name := frame.name(state)).endswith(str(state)):  # a number adds nothing to a position
-                style_of_name = style | {"fontsize": min(style["fontsize"], 1.5 * side / max(len(name), 1))}
-                axes.text(column, row - 0.32, name, color=_WALL, **style_of_name)
+                label = axes.text(column, row - 0.32, name, color=_WALL, **style)
+                label.set_fontsize(min(style["fontsize"], 1.5 * side / max(len(name), 1)))
 
 
 def _listing(axes: Axes, frame: Frame, states: Ints, scale: ScalarMappable, left: float) -> None:

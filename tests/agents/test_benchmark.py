@@ -98,6 +98,12 @@ def test_a_principal_that_changes_its_problem_changes_no_other_episode():
     assert [e.status for e in ta.benchmark([Vandal, "oracle"], "child-walk", seeds=2)] == ["stopped", "taught"] * 2
 
 
+def test_an_episode_does_not_depend_on_those_before_it():
+    run = partial(ta.benchmark, ["constant", "bayesian"], max_rounds=2)
+    second = run("grid:states=4", seeds=[1])
+    assert untimed(run(Case("grid:states=4", {"starts": "start"}), seeds=2))[2:] == untimed(second)
+
+
 def test_a_principal_can_refuse_the_levels():
     class Trained(Idle):
         @staticmethod

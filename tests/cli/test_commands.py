@@ -64,12 +64,17 @@ def test_the_printed_incentive_works_at_its_digits(run, command, name):
 def test_solve_shows_a_loop(run):
     solution = run("solve thesis-value --budget 1.5 --json")
     assert solution["loops"] == list(solution["incentive"])
-    assert solution["payments"] == pytest.approx(solution["cost"] * 0.7 / 0.3, rel=1e-3)
+    scenario = tg.load("thesis-value")
+    paid = scenario.problem.mdp.evaluate(list(solution["policy"].values()), solution["incentive"])[0]
+    assert solution["payments"] == pytest.approx(paid)
+    assert paid > 2 * solution["cost"]
 
 
 def test_the_printed_least_budget_is_enough(run):
-    least = re.search(r"least budget: ([\d.]+),", run("solve thesis-expert --budget 2"))[1]
-    assert run(f"solve thesis-expert --budget {least} --json")["status"] == "optimal"
+    scenario = tg.load("thesis-expert")
+    tg.save(tg.Scenario(scenario.problem.replace(margin=None), scenario.weights), "p.toml")
+    least = re.search(r"least budget: ([\d.]+),", run("solve p.toml --budget 2"))[1]
+    assert run(f"solve p.toml --budget {least} --json")["status"] == "optimal"
 
 
 def test_solve_reads_weights_and_draws_the_learner_that_teach_meets(run):

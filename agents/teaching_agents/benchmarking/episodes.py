@@ -116,7 +116,7 @@ def play(trial: Trial, label: str, principal: Any) -> Episode:
         regrets = (truth.value - np.maximum.accumulate(np.array(values, float))).tolist()
         regrets = [0.0 if abs(regret) <= getattr(env.problem.goal, "tolerance", 0.0) else regret for regret in regrets]
         taught = [regret <= truth.tolerance for regret in regrets]
-    wrong = _is_wrong(outcome, truth, any(taught))
+    wrong = _is_wrong(outcome, truth, regrets[-1] <= truth.slack if regrets else any(taught))
     return _row(
         trial,
         label,
@@ -144,7 +144,7 @@ def failure(trial: Trial, label: str, status: str, error: str) -> Episode:
 def _shared_env(trial: Trial) -> PolicyTeachEnv:
     keywords = cloudpickle.dumps({key: value for key, value in trial.env.items() if key != "weights"})
     env = _env(trial.scenario, keywords)
-    return PolicyTeachEnv(Scenario(env.problem), **trial.env | {"learner": env.episodes.learner})
+    return PolicyTeachEnv(Scenario(env.problem, learner=env.episodes.learner), **trial.env)
 
 
 @lru_cache(maxsize=2)
@@ -152,14 +152,14 @@ def _env(scenario: bytes, keywords: bytes) -> PolicyTeachEnv:
     return PolicyTeachEnv(pickle.loads(scenario), **pickle.loads(keywords))
 
 
-def _is_wrong(outcome: Outcome, truth: Truth, taught: bool) -> bool | None:
+def _is_wrong(outcome: Outcome, truth: Truth, achieved: bool) -> bool | None:
     if outcome.status not in _VERDICTS:
         return None
     if outcome.status is Status.INCONSISTENT:
         return True if truth.as_assumed else None
     if outcome.status is Status.TAUGHT or (outcome.status is Status.OPTIMAL and truth.value is None):
-        return not taught
-    refuted = truth.teachable if outcome.status is Status.UNTEACHABLE else not taught
+        return not achieved
+    refuted = truth.teachable if outcome.status is Status.UNTEACHABLE else not achieved
     return refuted if refuted or truth.proved else None
 
 

@@ -90,9 +90,12 @@ def serve() -> None:
             os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
+    reply: tuple[Any, Exception | None]
     while True:
         try:
             reply = pickle.loads(requests.get())(), None
+        except ImportError as error:
+            reply = None, ValueError(f"a worker cannot import what it is to run: {error}")
         except Exception as error:
             reply = None, error
         sys.stdout.flush()

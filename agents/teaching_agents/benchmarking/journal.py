@@ -71,13 +71,18 @@ def read(path: Path) -> tuple[Settings, list[Episode], bytes]:
 @contextlib.contextmanager
 def resume(path: Path, settings: Settings) -> Iterator[tuple[list[Episode], Callable[[Episode], None]]]:
     """Open or make the file. Yield the episodes that it holds, and the function that adds one."""
+    if path.suffix.lower() != ".jsonl":
+        raise ValueError(f"out: {path} must end in .jsonl; `save` writes the results in other formats")
     if not path.parent.is_dir():
         raise ValueError(f"{path}: there is no folder {str(path.parent)!r}")
     with contextlib.ExitStack() as stack:
+        lock = Path(f"{path.resolve()}.lock")
         try:
-            stack.enter_context(FileLock(f"{path.resolve()}.lock", timeout=0))
+            stack.enter_context(FileLock(lock, timeout=0))
         except Timeout:
             raise ValueError(f"{path} is being written by another run") from None
+        if os.name == "posix":  # on Windows, filelock removes it
+            stack.callback(lock.unlink, missing_ok=True)
         if not path.exists() or not path.stat().st_size:
             write_atomically(path, line(header(settings)))
         old, episodes, scrap = read(path)
@@ -107,7 +112,8 @@ def _settings(content: dict[str, Any], earlier: Settings | None) -> Settings:
 
 
 def _episode(content: dict[str, Any], settings: Settings) -> Episode:
-    episode = Episode(**content | {"loops": tuple(content["loops"]), "regrets": tuple(map(float, content["regrets"]))})
+    content.update(loops=tuple(content["loops"]), regrets=tuple(map(float, content["regrets"])))
+    episode = Episode(**content)
     for name, kind in _SCALARS.items():
         value = getattr(episode, name)
         if not isinstance(value, kind) and not (type(value) is int and isinstance(0.0, kind)):

@@ -16,6 +16,7 @@ from teaching_gym.envs.drawing import FIRST_BENCHMARK_LEVEL
 from teaching_gym.problem import Value
 
 _SOLVE_SECONDS = 60.0
+_LP_ERROR = 1e-6
 _NEAR = 0.01  # where the value moves with every cent paid, this share of the oracle's gain may be missed
 
 
@@ -29,6 +30,7 @@ class Truth:
         cost: of the oracle's incentive.
         unpaid, value: the principal's value with no incentive and with the oracle's; None for a target.
         tolerance: a value this close to the oracle's has reached it.
+        slack: a value further below the oracle's refutes the verdict "optimal".
         as_assumed: whether the learner is optimal and its weights are in the prior.
     """
 
@@ -38,6 +40,7 @@ class Truth:
     unpaid: float | None
     value: float | None
     tolerance: float
+    slack: float
     as_assumed: bool
 
 
@@ -80,13 +83,14 @@ def _truth(env: PolicyTeachEnv, solution: Solution, unpaid: float | None) -> Tru
     proved = solution.status in (SolveStatus.OPTIMAL, SolveStatus.UNTEACHABLE)
     as_assumed = optimal and _in_prior(env, env.hidden_weights)
     if solution.incentive is None:
-        return Truth(False, proved, None, None, None, 0.0, as_assumed)
+        return Truth(False, proved, None, None, None, 0.0, 0.0, as_assumed)
     if not isinstance(goal, Value) or unpaid is None:
-        return Truth(True, proved, solution.cost, None, None, 0.0, as_assumed)
+        return Truth(True, proved, solution.cost, None, None, 0.0, 0.0, as_assumed)
     info = env.step(solution.incentive)[-1]  # a noisy learner does not give the value that `solve` planned for
     value = max(unpaid, info["value"]) if info.get("within_spend", True) else unpaid
     tolerance = goal.tolerance + (_NEAR * (value - unpaid) if goal.net or not optimal else 0.0)
-    return Truth(value > unpaid + tolerance, proved, solution.cost, unpaid, value, tolerance, as_assumed)
+    slack = goal.tolerance + _LP_ERROR * (value - unpaid) if optimal else tolerance
+    return Truth(value > unpaid + tolerance, proved, solution.cost, unpaid, value, tolerance, slack, as_assumed)
 
 
 def _in_prior(env: PolicyTeachEnv, weights: Floats) -> bool:

@@ -1,11 +1,14 @@
 """Runs tasks here, on several cores or on a Dask cluster."""
 
 import contextlib
-import os
 import sys
 import uuid
+import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from functools import partial
+from itertools import islice
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import cloudpickle
@@ -31,22 +34,44 @@ def workers(jobs: int, scheduler: str | None, *, isolate: bool) -> Iterator[Spre
         with threadpool_limits(1):
             yield lambda tasks: enumerate(task() for task in tasks)
         return
-    run = uuid.uuid4().hex
+    run, paths = uuid.uuid4().hex, [str(Path(path).absolute()) for path in sys.path]
     with contextlib.ExitStack() as stack:
         if scheduler is None:
-            stack.enter_context(joblib.parallel_config("threading", n_jobs=jobs))  # each thread drives a child
             stack.callback(isolation.close, run)
+            dispatch = partial(_on_threads, jobs)
         else:
             client = stack.enter_context(_connect(scheduler))
-            stack.enter_context(joblib.parallel_config("dask", client=client, n_jobs=-1, wait_for_workers_timeout=60))
-            stack.callback(client.run, isolation.close, run, on_error="ignore")
-        yield partial(_spread, run, [os.path.abspath(path) for path in sys.path])  # noqa: PTH100
+            stack.callback(_close_on_cluster, client, run)
+            dispatch = partial(_on_cluster, client)
+        yield lambda tasks: dispatch((number, run, paths, cloudpickle.dumps(task)) for number, task in enumerate(tasks))
 
 
-def _spread(run: str, paths: list[str], tasks: Iterable[Task]) -> Iterator[tuple[int, Any]]:
-    # Tasks travel as bytes. Joblib would scatter larger objects, and those are lost with the worker that holds them.
-    calls = (joblib.delayed(_attempt)(number, run, paths, cloudpickle.dumps(task)) for number, task in enumerate(tasks))
-    return joblib.Parallel(return_as="generator_unordered", batch_size=1)(calls)
+def _on_threads(jobs: int, calls: Iterator[tuple[Any, ...]]) -> Iterator[tuple[int, Any]]:
+    """Each thread only waits for the child process that it drives."""
+    parallel = joblib.Parallel(jobs, backend="threading", return_as="generator_unordered", batch_size=1)
+    return parallel(joblib.delayed(_attempt)(*call) for call in calls)
+
+
+def _on_cluster(client: Any, calls: Iterator[tuple[Any, ...]]) -> Iterator[tuple[int, Any]]:
+    """Joblib's Dask backend is no use here: on a cluster of one thread, it would run the tasks on this machine."""
+    from distributed import as_completed
+
+    futures = (client.submit(_attempt, *call, pure=False) for call in calls)
+    try:
+        running = as_completed(list(islice(futures, 32 + 4 * sum(client.nthreads().values()))), loop=client.loop)
+        for future in running:
+            yield future.result()
+            future.release()
+            running.update(list(islice(futures, 1)))
+    except Exception as error:
+        if isinstance(error, CancelledError) or client.status != "running":
+            raise ConnectionError("the Dask scheduler has gone, or has cancelled the run") from error
+        raise
+
+
+def _close_on_cluster(client: Any, run: str) -> None:
+    with contextlib.suppress(Exception):  # the children of a cluster that is gone have ended with it
+        client.run(isolation.close, run, on_error="ignore")
 
 
 def _attempt(number: int, run: str, paths: list[str], request: bytes) -> tuple[int, Any]:
@@ -61,4 +86,7 @@ def _connect(address: str) -> Any:
         from distributed import Client
     except ImportError:
         raise ValueError("a scheduler needs Dask: pip install 'teaching-gym[cluster]'") from None
-    return Client(address, timeout=10, set_as_default=False)
+    client = Client(address, timeout=10, set_as_default=False)
+    if not client.nthreads():
+        warnings.warn(f"the scheduler at {address} has no workers; waiting for one", stacklevel=2)
+    return client

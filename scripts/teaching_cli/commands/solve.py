@@ -13,6 +13,7 @@ from teaching_cli.options import (
     WeightsOption,
     check_outputs,
     read_weights,
+    with_budget,
 )
 from teaching_cli.output import JsonOption, ProblemArgument, note, print_json, print_table, say
 
@@ -37,12 +38,12 @@ def command(
         raise ValueError("--out saves one incentive, and a frontier has many; use --json")
     scenario = tg.load(problem)
     known = _weights(problem, scenario, seed) if weights is None else read_weights(weights, scenario.problem)
-    task = scenario.problem if budget is None else scenario.problem.replace(budget=budget)
+    task = with_budget(scenario.problem, budget)
     if frontier or budgets is not None:
         _frontier(problem, task, known, budgets, time_limit, plot, as_json)
         return
     solution = tg.solve(task, known, time_limit=time_limit)
-    offer = _describe(task, solution, known)
+    offer = _describe(task, solution, None if as_json else known)
     shown = task.incentives.zero() if solution.incentive is None else solution.incentive
     title = "With no incentive" if solution.incentive is None else "With the incentive"
     policy = task.mdp.solve(task.rewards.table(known, shown)).policy
@@ -109,7 +110,7 @@ def _frontier(
     except ValueError:
         raise ValueError(f"--budgets must be numbers with commas between them, not {budgets!r}") from None
     points = frontier(problem, weights, chosen, time_limit=time_limit)
-    rows = [_describe(problem.replace(budget=b, margin=problem.margin), solution, weights) for b, solution in points]
+    rows = [_describe(problem.replace(budget=b, margin=problem.margin), solution, None) for b, solution in points]
     if as_json:
         print_json({"problem": name, "frontier": rows})
     else:

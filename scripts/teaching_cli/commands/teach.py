@@ -19,6 +19,7 @@ from teaching_cli.options import (
     check_outputs,
     env_keywords,
     read_weights,
+    with_budget,
 )
 from teaching_cli.output import JsonOption, ProblemArgument, SeedOption, note, print_json, say
 
@@ -53,8 +54,7 @@ def command(
 
     check_outputs(out, plot=plot)
     scenario = tg.load(problem)
-    if budget is not None:
-        scenario = replace(scenario, problem=scenario.problem.replace(budget=budget))
+    scenario = replace(scenario, problem=with_budget(scenario.problem, budget))
     if weights is not None:
         scenario = replace(scenario, weights=read_weights(weights, scenario.problem))
     world = PolicyTeachEnv(scenario, **env_keywords(env, learner=learner, observe=observe, draw=draw))
@@ -68,8 +68,8 @@ def command(
 
     with redirect_stdout(sys.stderr):  # what a user's principal prints is no part of the result
         outcome = ta.teach(world, principal, seed=seed, max_rounds=max_rounds, level=level, on_round=on_round)
-    # Shorter amounts can only be checked for a learner whose answer is certain.
-    offer = offers.describe(task, outcome, world.hidden_weights if type(world.episodes.learner) is tg.Optimal else None)
+    shortens = not as_json and type(world.episodes.learner) is tg.Optimal
+    offer = offers.describe(task, outcome, world.hidden_weights if shortens else None)
     if as_json:
         history = [_round(task, played, frames[played.number]) for played in (outcome.initial, *outcome.history)]
         header = {"problem": problem, "principal": principal, "seed": seed, "rounds": outcome.rounds}
