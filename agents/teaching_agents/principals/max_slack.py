@@ -4,6 +4,7 @@ The comments give the algorithms' line numbers. The programs are in `slack_progr
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -85,6 +86,11 @@ class MaxSlack(Principal):
         beat = best + self.kappa  # 3.34
         # Line 7, Program 3.63: the guess with the most slack of all will do, if it can be taught anything better.
         found = best_for(problem, self.guess, beat) if self._choose(None) else None  # line 11, Program 3.39
+        if found is None:
+            assert self._program is not None and self.penalty is not None
+            if guess := self._program.improvable(self.penalty, goal, beat, plans_for(problem, 500, 20, 500)):
+                self.guess = guess.weights
+                found = best_for(problem, self.guess, beat) or replace(guess, loss=-beat - 2 * goal.tolerance)
         if found is None:
             finding = self._examine(history, beat if self.kappa else None)
             if finding.verdict == Status.OPTIMAL and self.kappa:  # within κ of the best, which may not be the best

@@ -9,8 +9,9 @@ import numpy as np
 from teaching_agents.beliefs.leads import Leads, model_of
 from teaching_gym import Problem, UniformPrior
 from teaching_gym.checks import Floats, Ints
-from teaching_gym.problem import Target
+from teaching_gym.problem import Target, Value
 from teaching_gym.solvers.bellman import BellmanSystem, Point
+from teaching_gym.solvers.search import Found, Node, Search
 
 _DEVIATIONS = 4  # R_max for a prior without bounds; the slack is unbounded without one
 
@@ -36,17 +37,60 @@ class SlackProgram:
 
     def guess(self, penalty: float, policy: Ints | None, beat: float = -np.inf, strict: bool = True) -> Point | None:
         """Maximise Σβ − λΣα over the R for which an admissible Δ teaches `policy`, if one is given."""
-        columns = np.append(self._slacks, self._sizes)
-        costs = np.repeat([-1.0, penalty], [self._slacks.size, self._sizes.size])  # 3.54, 3.63
+        system, objective = self.system, self._objective(penalty)
         if policy is None:
-            return self.system.solve(self.system.forced, np.zeros(self.problem.mdp.shape), objective=(columns, costs))[
-                1
-            ]
-        return _teach(self.system, policy, self.system.forced, beat, (columns, costs), strict)
+            return system.solve(system.forced, np.zeros(self.problem.mdp.shape), objective=objective)[1]
+        return _teach(system, policy, system.forced, beat, objective, strict)
+
+    def improvable(self, penalty: float, goal: Value, beat: float, nodes: int) -> Found | None:
+        """Do the same over the R that can be taught any value above `beat` (3.27 to 3.38), as far as `nodes` go."""
+        return _SlackSearch(self.system, goal, beat, self._objective(penalty)).run(nodes=nodes).best
 
     def totals(self, point: Point) -> Floats:
         """Return Σβ and Σα."""
-        return np.array([point.columns[self._slacks].sum(), point.columns[self._sizes].sum()])
+        return self.system.unit * np.array([point.columns[self._slacks].sum(), point.columns[self._sizes].sum()])
+
+    def _objective(self, penalty: float) -> tuple[Ints, Floats]:
+        costs = np.repeat([-1.0, penalty], [self._slacks.size, self._sizes.size])  # 3.54, 3.63
+        return np.append(self._slacks, self._sizes), costs
+
+
+class _SlackSearch(Search):
+    """Branches on the learner's actions where the thesis has the integers X. The loss is the objective."""
+
+    def __init__(self, system: BellmanSystem, goal: Value, beat: float, objective: tuple[Ints, Floats]) -> None:
+        super().__init__(system, system.problem.rewards.distinct, np.inf)
+        self.goal, self.beat, self.objective = goal, beat + 2 * goal.tolerance, objective
+
+    def expand(self, bound: float, choice: Ints) -> list[Node]:
+        ideal = self.mdp.solve_within(
+            self.goal.table, np.where(choice[:, None] < 0, self.allowed, self.mdp.one_hot(choice))
+        )
+        if (spare := float(ideal.values @ self.goal.start) - self.beat) < 0:  # 3.34
+            return []
+        reached, (visits, occupancy) = self.mdp.reached(choice), self.occupancy(choice)
+        margins = _margin(self.system) * ((reached & (choice >= 0))[:, None] & self.allowed)  # 3.30
+        limit = _spending(self.problem, spare)
+        point = self.relax(choice, margins, occupancy=occupancy, max_spend=limit, objective=self.objective)
+        if point is None or (loss := self._loss(point)) >= self.cutoff:
+            return []
+        if not (frontier := reached & (choice < 0)).any():
+            self.record(point, choice)
+            return []
+        state = int(np.where(frontier, visits, -1).argmax())
+        actions = np.argsort(-ideal.q[state], kind="stable")[: self.allowed[state].sum()]
+        return [(loss, child) for child in self.children(choice, state, actions)]
+
+    def record(self, point: Point, choice: Ints) -> bool:
+        policy = self.mdp.solve(self.problem.rewards.table(point.weights, point.incentive)).policy
+        self.best = Found(point.weights, point.incentive, policy, self._loss(point))
+        self.cutoff = self.best.loss - 1e-6
+        return True
+
+    def _loss(self, point: Point) -> float:
+        return round(
+            float(point.columns[self.objective[0]] @ self.objective[1]), 6
+        )  # rounding error must not end a dive
 
 
 def widest_offer(problem: Problem, weights: Floats, policy: Ints, beat: float) -> Point | None:
@@ -71,7 +115,7 @@ def phase_transition(problem: Problem, policy: Ints) -> float:
     origin, penalty = program.guess(1e3 / (1 - problem.mdp.discount), target, strict=False), 0.0
     while origin is not None and (point := program.guess(penalty, target, strict=False)) is not None:
         gain, size = program.totals(point) - program.totals(origin)
-        if size <= 1e-6 or gain <= 1.001 * penalty * size:
+        if size <= 1e-6 * program.system.unit or gain <= 1.001 * penalty * size:
             break
         penalty = float(gain / size)
     return penalty
@@ -91,11 +135,22 @@ def _teach(
     else:
         matters = mdp.reached(policy)
         led = matters[:, None] & problem.rewards.distinct  # 3.30, 3.71
-        if goal.net and occupancy is not None:  # 3.34, 3.76
-            limit = min(float(np.vdot(occupancy, goal.table)) - beat, np.inf if limit is None else limit)
-    margins = strict * max(system.margin, 100 * system.least_lead) * led
+        if occupancy is not None:
+            limit = _spending(problem, float(np.vdot(occupancy, goal.table)) - beat)  # 3.34, 3.76
+    margins = strict * _margin(system) * led
     choice = np.where(matters, policy, rest)
     return system.solve(choice, margins, occupancy=occupancy, max_spend=limit, objective=objective)[1]
+
+
+def _margin(system: BellmanSystem) -> float:
+    return max(system.margin, 100 * system.least_lead)  # a guess that only ties would not be ruled out by failing
+
+
+def _spending(problem: Problem, spare: float) -> float | None:
+    """Return the most that may be paid for a policy whose gross value has so much to `spare`."""
+    if isinstance(problem.goal, Value) and problem.goal.net:
+        return min(spare, np.inf if problem.max_spend is None else problem.max_spend)
+    return problem.max_spend
 
 
 def _bounds(problem: Problem) -> tuple[Floats, Floats]:
