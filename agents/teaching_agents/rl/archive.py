@@ -1,0 +1,58 @@
+"""The file format of teachers and checkpoints: an .npz of plain arrays and a JSON header. It holds no pickle."""
+
+import io
+import json
+import os
+import zlib
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.lib.npyio import NpzFile
+
+from teaching_gym.io.atomic import write_atomically
+
+VERSION = 1
+
+
+def write_archive(path: str | os.PathLike[str], kind: str, content: dict[str, Any]) -> None:
+    """Write `content`, which is JSON's types and arrays."""
+    arrays: dict[str, Any] = {}
+
+    def refer(value: np.ndarray | np.generic) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        arrays[name := f"array{len(arrays)}"] = value
+        return {"$array": name}
+
+    header = json.dumps({"format": f"teaching-gym {kind}", "version": VERSION} | content, default=refer)
+    buffer = io.BytesIO()
+    np.savez(buffer, header=np.frombuffer(header.encode(), np.uint8), **arrays)
+    write_atomically(path, buffer.getvalue())
+
+
+def read_archive(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
+    """Return the content of a file of this `kind`."""
+
+    def fetch(item: dict[str, Any]) -> Any:
+        return arrays[item["$array"]] if "$array" in item else item
+
+    with Path(path).open("rb") as file:
+        try:
+            arrays: Any = NpzFile(file, allow_pickle=False)
+            foreign = "policy.pth" in arrays
+            content = {} if foreign else json.loads(arrays["header"].tobytes(), object_hook=fetch)
+            found, version = ("", 0) if foreign else (content.pop("format"), int(content.pop("version")))
+        except (BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, AttributeError):
+            raise ValueError(f"{path} is not a {kind} file, or is damaged") from None
+    if foreign:
+        raise ValueError(
+            f"{path} is a Stable-Baselines3 model, which can run code when it is loaded. If you trust it, load it "
+            "yourself and save Teacher.from_model(model, env)"
+        )
+    if found != f"teaching-gym {kind}":
+        raise ValueError(f"{path} is a {found}, not a {kind}")
+    if version > VERSION:
+        raise ValueError(f"{path} has version {version}, and this release reads up to {VERSION}: upgrade teaching-gym")
+    return content
