@@ -120,7 +120,7 @@ def _one(file: Section, limits: dict[str, Any]) -> Scenario:
     mdp = dynamics.read_mdp(file)
     features, payments = _term(learner, "features", "weight", mdp), _term(levers, "places", "lever", mdp)
     terms = _per_entry(levers, _entry_table(levers, "lever", [*LEVER_TERMS]), LEVER_TERMS, mdp, payments)
-    arguments = limits | {
+    arguments: dict[str, Any] = limits | {
         "goal": _goal(goal, mdp),
         "prior": _prior(learner, mdp, features) if "prior" in learner else None,
         "base_reward": _reward(learner, "base_reward", mdp) if "base_reward" in learner else None,

@@ -14,7 +14,7 @@ from teaching_gym.io.atomic import write_atomically
 from teaching_gym.io.problem_file import KINDS, LEVER_TERMS, NAME_COLUMNS, VERSION, problem_path
 from teaching_gym.io.tables import FilePath, encode_table, format_table
 from teaching_gym.io.text import MAX_BYTES
-from teaching_gym.learners import LEARNERS, Learner, Optimal
+from teaching_gym.learners import LEARNERS, Optimal
 from teaching_gym.mdp import MDP
 from teaching_gym.names import Names
 from teaching_gym.problem import Problem, Scenario, Target
@@ -144,7 +144,7 @@ def _learner(scenario: Scenario, tables: _Tables) -> dict[str, Any]:
     return section
 
 
-def _model(learner: Learner | Any) -> str | dict[str, Any]:
+def _model(learner: Any) -> str | dict[str, Any]:
     for name, kind in LEARNERS.items():
         if type(learner) is kind:
             options = {key: np.asarray(value).item() for key, value in _present(**asdict(learner)).items()}

@@ -1,6 +1,10 @@
 import json
+import re
+import runpy
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -12,14 +16,16 @@ from teaching_cli.main import main
 from teaching_gym.io.incentives import read_incentive
 from teaching_gym.io.tables import write_table
 
+ROOT = Path(__file__).parents[2]
+
 
 @pytest.fixture
 def run(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def run(*arguments, code=0):
+    def run(*arguments, code=0, command="campaign"):
         try:
-            main(["campaign", *map(str, arguments)])
+            main([command, *map(str, arguments)])
         except SystemExit as stop:
             found = stop.code or 0
         else:
@@ -138,3 +144,17 @@ def test_status_is_read_without_heavy_imports_and_is_never_stale(run, tmp_path):
     file = tmp_path / "c" / "problem" / "problem.toml"
     file.write_text(file.read_text().replace("budget = 1.5", "budget = 2"))
     assert run("status", "c", "--json")["budget"] == 2
+
+
+def test_the_commands_of_the_student_tutorial(run, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    page = (ROOT / "docs" / "tutorial-student.md").read_text(encoding="utf-8")
+    for line in "".join(re.findall(r"^```sh\n(.*?)^```", page, re.DOTALL | re.MULTILINE)).splitlines():
+        program, *arguments = line.split()
+        if program == "python":
+            monkeypatch.setattr(sys, "argv", arguments)
+            runpy.run_path(arguments[0])
+        else:
+            run(*arguments[1:], command=arguments[0])
+    assert len(run("status", "class", "--json")["rounds"]) == 2
+    assert (tmp_path / "class.png").exists()

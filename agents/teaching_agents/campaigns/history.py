@@ -20,7 +20,7 @@ from teaching_gym.io.text import read_text
 from teaching_gym.observations import Observation
 
 VERSION = 1
-_TABLES = {"counts": VisitCounts, "probabilities": ActionProbabilities}
+_TABLES: dict[str, Any] = {"counts": VisitCounts, "probabilities": ActionProbabilities}
 
 Amounts = dict[str, float]
 
@@ -81,7 +81,8 @@ class History:
         check_version(path, version, VERSION)
         with damaged(path):
             rounds = [Told(**told | {"asked": told["asked"] and Asked(**told["asked"])}) for told in stored["rounds"]]
-            return cls(**stored | {"rounds": rounds, "open": stored["open"] and Asked(**stored["open"])})
+            stored.update(rounds=rounds, open=stored["open"] and Asked(**stored["open"]))
+            return cls(**stored)
 
     def write(self, path: Path) -> None:
         """Replace the file, whole or not at all."""

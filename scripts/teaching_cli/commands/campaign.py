@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from teaching_cli.options import check_outputs
 from teaching_cli.output import JsonOption, ProblemArgument, SeedOption, note, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -89,6 +90,7 @@ def status(
     as_json: JsonOption = False,
 ) -> None:
     """Show the rounds, the best offer, what is believed of the weights, and the verdict."""
+    check_outputs(plot=plot)
     report = None if plot else _stored_status(folder)
     if report is None:
         found = _open(folder).status()
