@@ -110,6 +110,14 @@ def test_a_users_own_principal(tmp_path):
     assert not (tmp_path / "d").exists()
 
 
+def test_rounds_that_contradict_each_other_are_pointed_out(tmp_path):
+    campaign = ta.Campaign.new(tmp_path, "student")
+    campaign.tell({"problem": "solve"})
+    assert "No weights" not in campaign.status().verdict
+    campaign.tell({"problem": "reread"}, incentive={"has reread": -0.1})
+    assert "No weights in the prior explain" in campaign.status().verdict
+
+
 def test_what_was_really_offered_is_what_counts(campaign):
     campaign.tell(TAUGHT, incentive={"007": 9.0})
     report = campaign.status()

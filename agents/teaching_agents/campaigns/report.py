@@ -18,6 +18,10 @@ from teaching_gym.observations import frequencies
 from teaching_gym.problem import Target, expected_payments, loops
 
 LEVEL = 0.9
+_CONTRADICTION = (
+    " No weights in the prior explain all that was seen, so the learner is now taken to err and nothing can be proved."
+    " Check the files told, or widen the prior."
+)
 _WORDS = {
     Status.OPTIMAL: "Optimal: it is proved that no offer within the budget buys a better value than that of round {}.",
     Status.INCONSISTENT: (
@@ -125,7 +129,10 @@ def report(replay: Replay, history: History) -> Report:
         budgets = least, enough
     rounds = [_round(problem, n, told, evidence[n]) for n, told in enumerate(history.rounds)]
     verdict = _verdict(status, problem, history, best, budgets)
-    return Report(status, verdict, problem.budget, best, history.open, budgets, rounds, _weights(replay))
+    weights = _weights(replay)
+    if status is Status.RUNNING and replay.believer and not replay.believer._beliefs.explained:
+        verdict += _CONTRADICTION
+    return Report(status, verdict, problem.budget, best, history.open, budgets, rounds, weights)
 
 
 def _round(problem: Problem, number: int, told: Told, evidence: Evidence) -> RoundReport:
