@@ -107,6 +107,7 @@ def _advance(
                 units[k] = rng.beta(shapes[k, 0] + ones, shapes[k, 1] + n - ones)
         eta = rng.standard_gamma(shape) / rate if shape > 0.0 and step >= 0 else state[size]
         needed, score = state[size + 1] + np.log(rng.random()), 0.0
+        policy[0, 0] = -1  # the last proposal's policy is a worse start than the planner's own guess
         for group in range(known.shape[0] - 1, -1, -1):
             sweep(features, known[group], units, reward[0])
             plan(rows, barrier, discount, reward, policy, values, q)

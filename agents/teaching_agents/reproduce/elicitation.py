@@ -88,7 +88,7 @@ def panels(quick: bool = False) -> tuple[Panel, ...]:
     """Return the four figures. `quick` leaves out some points."""
     etas = (1.0, 4.0, 8.0) if quick else (1.0, 2.0, 4.0, 8.0)
     lengths = (100, 1000) if quick else (10, 100, 1000, 10_000)
-    sizes = (8, 16) if quick else (8, 16, 32, 64)
+    sizes = (8, 16) if quick else (8, 16, 24, 32)
     return (
         Panel("Figure 1(a): random MDPs", "eta", tuple(Setting(eta=eta) for eta in etas)),
         Panel("Figure 1(b): mazes", "eta", tuple(Setting("maze", eta=eta) for eta in etas)),
