@@ -90,8 +90,8 @@ def time_planner(rng: np.random.Generator) -> None:
         f"{side**2:,}-state grid, slip {slip:g}": grid_mdp(np.ones((side, side), bool), 0.95, slip=slip)
         for side, slip in itertools.product((4, 16, 100), (0.0, 0.3))
     }
-    mdps |= {f"{states}-state random MDP": random_mdp(states, rng, successors=4) for states in (16, 256)}
-    mdps["16-state dense MDP"] = random_mdp(16, rng, successors=16)
+    for states, successors in ((16, 4), (16, 16), (256, 4), (256, 64), (256, 256)):
+        mdps[f"{states} random states, {successors} successors"] = random_mdp(states, rng, successors=successors)
     for name, mdp in mdps.items():
         rewards = rng.uniform(-1, 1, (3, mdp.n_states))
         ours = np.mean([seconds(functools.partial(mdp.solve, reward)) for reward in rewards])

@@ -1,7 +1,7 @@
 """Kernels that solve v = r + M v, where M is a Markov chain times the discount.
 
 A chain is `(starts, columns, weights)`, a CSR matrix whose rows may repeat a column. Indices are unsigned because
-numba then skips its test for negative ones.
+numba then skips its test for negative ones. `columns` may be empty if each row is, or has every column in order.
 """
 
 import numpy as np
@@ -14,6 +14,7 @@ Rows = tuple[NDArray[np.uint32], NDArray[np.uint32], Floats]
 
 RESIDUAL = 4e-15  # iteration ends at this residual, relative to the largest value
 ALWAYS_DIRECT = 40  # up to this many states, elimination beats iteration at any discount
+WIDE = 12  # rows this long on average repay a vectorised loop
 _MOST_DIRECT = 1500
 
 
@@ -30,13 +31,26 @@ def largest(vector: Floats) -> float:
 def sweep(chain: Rows, reward: Floats, values: Floats, out: Floats) -> None:
     """Set `out` to reward + M values."""
     starts, columns, weights = chain
-    k = starts[0]
-    for s in range(reward.size):
-        total = reward[s]
-        while k < starts[s + 1]:
-            total += weights[k] * values[columns[k]]
-            k += np.uint32(1)
-        out[s] = total
+    if columns.size == 0:
+        for s in range(reward.size):
+            first, total = np.uint64(starts[s]), 0.0
+            for t in range(np.uint64(starts[s + 1]) - first):
+                total += weights[first + t] * values[t]
+            out[s] = reward[s] + total
+    elif starts[reward.size] >= WIDE * reward.size:
+        for s in range(reward.size):
+            total = 0.0
+            for j in range(np.uint64(starts[s]), np.uint64(starts[s + 1])):
+                total += weights[j] * values[columns[j]]
+            out[s] = reward[s] + total
+    else:
+        k = starts[0]
+        for s in range(reward.size):
+            total = reward[s]
+            while k < starts[s + 1]:
+                total += weights[k] * values[columns[k]]
+                k += np.uint32(1)
+            out[s] = total
 
 
 @kernel
@@ -49,7 +63,7 @@ def factorise(chain: Rows, lu: Floats) -> None:
             lu[s, t] = 0.0
         lu[s, s] = 1.0
         for k in range(starts[s], starts[s + 1]):
-            lu[s, columns[k]] -= weights[k]
+            lu[s, columns[k] if columns.size else np.uint32(k - starts[s])] -= weights[k]
     for p in range(n):
         inverse = 1.0 / lu[p, p]
         for s in range(p + 1, n):
@@ -154,17 +168,19 @@ def _iterate(chain: Rows, reward: Floats, values: Floats, sweeps: int) -> bool:
     best, steps = np.inf, min(100, sweeps)  # a bare literal would compile `_bicgstab` twice
     for s in range(n):
         trial[s] = values[s]
-    while sweeps > 0:
+    while True:
         sweep(chain, reward, trial, residual)
         for s in range(n):
             residual[s] -= trial[s]
         error, goal = largest(residual), RESIDUAL * max(largest(trial), largest(reward))
-        if error < 0.5 * best and np.isfinite(_dot(trial, trial)):
+        better = (error < 0.5 * best or error <= goal) and np.isfinite(_dot(trial, trial))
+        if better:
             best = error
             for s in range(n):
                 values[s] = trial[s]
-            if error <= goal:
-                return True
+        if sweeps <= 0 or (better and error <= goal):
+            return better and error <= goal
+        if better:
             _bicgstab(chain, residual, 0.5 * goal, steps, change)
             for s in range(n):
                 trial[s] += change[s]
@@ -176,7 +192,6 @@ def _iterate(chain: Rows, reward: Floats, values: Floats, sweeps: int) -> bool:
             for s in range(n):
                 trial[s] = values[s]
         sweeps -= steps
-    return False
 
 
 @kernel
@@ -193,7 +208,7 @@ def solve(chain: Rows, reward: Floats, values: Floats, discount: float, lu: Floa
     if n > ALWAYS_DIRECT:
         # Plain sweeps alone, which get a third of the passes or more, reach rounding error within `certain`.
         certain = int(200.0 / (1.0 - discount)) + 1000
-        sweeps = certain if n > _MOST_DIRECT else min(certain, n * n * n // (30 * (int(starts[n]) + n)))
+        sweeps = certain if n > _MOST_DIRECT else min(certain, 12 + n * n * n // (30 * (int(starts[n]) + n)))
         if _iterate(chain, reward, values, sweeps) or sweeps == certain:
             return
         lu = np.empty((n, n))

@@ -1,14 +1,14 @@
 """Planning kernels, over a batch of rewards.
 
-`rows` is the (S·A, S) matrix of transition probabilities times the discount, in the form of `chains`. A pair is
-unavailable where `barrier` or the reward is −∞.
+`rows` is the (S·A, S) matrix of transition probabilities times the discount, in the form of `chains`, with each
+row's columns distinct and in order. A pair is unavailable where `barrier` or the reward is −∞.
 """
 
 import numpy as np
 
 from teaching_gym.checks import Floats, Ints
 from teaching_gym.compiled import kernel
-from teaching_gym.mdp.chains import ALWAYS_DIRECT, RESIDUAL, Rows, largest, scratch, solve, sweep
+from teaching_gym.mdp.chains import ALWAYS_DIRECT, RESIDUAL, WIDE, Rows, largest, scratch, solve, sweep
 
 MAX_REWARD = 1e100  # the iterative solver squares the values, which must not overflow
 _LOOKAHEAD = 3  # steps of value iteration that choose a first policy; each costs less than an evaluation
@@ -35,8 +35,15 @@ def select(rows: Rows, policy: Ints, chain: Rows) -> None:
     used = np.uint32(0)
     for s in range(policy.size):
         row = np.uint32(s * actions + policy[s])
-        k = starts[row]
-        while k < starts[row + np.uint32(1)]:
+        k, end = starts[row], starts[row + np.uint32(1)]
+        if end - k >= WIDE or columns.size == 0:
+            width = np.uint64(end - k)
+            for j in range(width):
+                chain[2][used + j] = weights[k + j]
+            for j in range(width if columns.size else np.uint64(0)):
+                chain[1][used + j] = columns[k + j]
+            used, k = np.uint32(used + width), end
+        while k < end:
             chain[1][used], chain[2][used] = columns[k], weights[k]
             used += np.uint32(1)
             k += np.uint32(1)
@@ -59,10 +66,19 @@ def _improve(q: Floats, threshold: float, policy: Ints) -> int:
 
 
 @kernel
-def _guess(rows: Rows, reward: Floats, policy: Ints, value: Floats, q: Floats) -> None:
+def _is_full(rows: Rows, n: int) -> bool:
+    """Whether each row is empty or has all `n` columns."""
+    for pair in range(rows[0].size - 1):  # noqa: SIM110
+        if 0 < rows[0][pair + 1] - rows[0][pair] < n:
+            return False
+    return True
+
+
+@kernel
+def _guess(rows: Rows, steps: int, reward: Floats, policy: Ints, value: Floats, q: Floats) -> None:
     """Set `policy` and `value` to the best over a short horizon."""
     actions = q.size // policy.size
-    for step in range(_LOOKAHEAD + 1):
+    for step in range(steps + 1):
         if step:
             sweep(rows, reward, value, q)
         table = q if step else reward
@@ -87,6 +103,9 @@ def plan(
     n = policies.shape[1]
     actions = barrier.size // n
     chain, lu = scratch(n, rows[1].size)
+    wide = rows[1].size >= WIDE * barrier.size  # such chains mix fast, and need fewer sweeps
+    if wide and _is_full(rows, n):
+        rows, chain = (rows[0], rows[1][:0], rows[2]), (chain[0], chain[1][:0], chain[2])
     reward, chosen, spare = np.empty(barrier.size), np.empty(n), np.empty(n)
     for i in range(rewards.shape[0]):
         policy, value, q = policies[i], values[i], qs[i]
@@ -97,7 +116,7 @@ def plan(
         if not usable:
             return False
         if policy[0] < 0:
-            _guess(rows, reward, policy, value, q)
+            _guess(rows, 2 if wide else _LOOKAHEAD, reward, policy, value, q)
         for s in range(n):
             policy[s] = min(max(policy[s], 0), actions - 1)
             for a in range(actions):
@@ -111,7 +130,7 @@ def plan(
             for s in range(n):
                 chosen[s] = reward[s * actions + policy[s]]
             if rough:
-                for _ in range(_SWEEPS):
+                for _ in range(1 if wide else _SWEEPS):
                     sweep(chain, chosen, value, spare)
                     sweep(chain, chosen, spare, value)
             else:

@@ -52,6 +52,17 @@ def test_solve_equals_quantecon(states, successors, discount):
     np.testing.assert_allclose(plan.values, theirs.v, rtol=1e-10)
 
 
+@pytest.mark.parametrize(("states", "successors"), [(20, 17), (20, None), (90, 30), (90, None)])
+def test_plans_on_long_rows_meet_the_bellman_equation(states, successors):
+    rng = np.random.default_rng(states)
+    world, reward = random_world(rng, states, discount=0.99, successors=successors), rng.normal(size=(states, 3))
+    plan = world.mdp().solve(reward)
+    values = world.values(plan.policy, reward)
+    q = np.where(world.available, reward + 0.99 * world.transitions @ values, -np.inf)
+    np.testing.assert_allclose(plan.q, q, atol=1e-10)
+    np.testing.assert_allclose([plan.values, q.max(axis=1)], [values, values], atol=1e-10)
+
+
 @pytest.mark.parametrize("slip", [0.0, 0.3])
 @pytest.mark.parametrize("discount", [0.95, 0.999])
 def test_large_plans_are_optimal_and_ignore_the_warm_start(slip, discount):
@@ -102,12 +113,14 @@ def test_solve_within_equals_enumeration_of_the_allowed_policies():
 
 
 @pytest.mark.parametrize("states", [5, 120])
-@pytest.mark.parametrize("successors", [1, 3])
+@pytest.mark.parametrize("successors", [1, 3, None])
 @pytest.mark.parametrize("discount", [0.9, 0.999])
 def test_values_and_occupancy_equal_a_linear_solve(states, successors, discount):
     rng = np.random.default_rng(states)
     world = random_world(rng, states, discount=discount, successors=successors)
     mdp, reward, mixed = world.mdp(), rng.normal(size=(states, 3)), world.random_policy(rng)
+    worth = mdp.worth(mixed.argmax(axis=1)[None], reward, world.start)
+    assert worth == pytest.approx([world.start @ world.values(mixed.argmax(axis=1), reward)])
     for policy in (mixed, mixed.argmax(axis=1)):
         np.testing.assert_allclose(mdp.evaluate(policy, reward), world.values(policy, reward), atol=1e-9)
         np.testing.assert_allclose(mdp.occupancy(policy), world.occupancy(policy), atol=1e-9)
