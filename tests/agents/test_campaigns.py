@@ -112,9 +112,10 @@ def test_a_users_own_principal(tmp_path):
 
 def test_rounds_that_contradict_each_other_are_pointed_out(tmp_path):
     campaign = ta.Campaign.new(tmp_path, "student")
-    campaign.tell({"problem": "solve"})
+    policy = {"problem": "solve", "right answer": "declare", "wrong answer": "declare"}
+    campaign.tell(policy)
     assert "No weights" not in campaign.status().verdict
-    campaign.tell({"problem": "reread"}, incentive={"has reread": -0.1})
+    campaign.tell(policy | {"problem": "reread"}, incentive={"has reread": -0.1})
     assert "No weights in the prior explain" in campaign.status().verdict
 
 
