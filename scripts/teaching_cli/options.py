@@ -27,6 +27,7 @@ _ENV_KEYWORDS = ("learner", "observe", "draw", "episodes", "horizon", "starts", 
 def env_keywords(env: list[str] | None, **named: str | None) -> dict[str, Any]:
     """Return the env's keywords from `--env` and the options that have a name of their own."""
     from teaching_gym.domains import parse_options
+    from teaching_gym.io.problem_file import read_learner
     from teaching_gym.names import unknown
 
     keywords = parse_options(",".join(env or [])) | {key: value for key, value in named.items() if value is not None}
@@ -34,7 +35,8 @@ def env_keywords(env: list[str] | None, **named: str | None) -> dict[str, Any]:
         if key not in _ENV_KEYWORDS:
             raise unknown("env keyword", key, _ENV_KEYWORDS)
     if "learner" in keywords:
-        keywords["learner"] = _learner(str(keywords["learner"]))
+        name, _, options = str(keywords["learner"]).partition(":")
+        keywords["learner"] = read_learner(name, parse_options(options))
     return keywords
 
 
@@ -63,20 +65,3 @@ def check_outputs(*paths: Path | None, plot: Path | None = None) -> None:
         from teaching_gym.rendering.figures import check_suffix
 
         check_suffix(plot)
-
-
-def _learner(text: str) -> Any:
-    import inspect
-
-    from teaching_gym.domains import parse_options
-    from teaching_gym.learners import LEARNERS
-    from teaching_gym.names import unknown
-
-    name, _, rest = text.partition(":")
-    if name not in LEARNERS:
-        raise unknown("learner", name, LEARNERS)
-    options, known = parse_options(rest), inspect.signature(LEARNERS[name]).parameters
-    for option in options:
-        if option not in known:
-            raise unknown(f"option of {name}", option, known) if known else ValueError(f"{name} takes no options")
-    return LEARNERS[name](**options)

@@ -58,10 +58,14 @@ def draw_round(figure: Figure, frame: Frame, title: str) -> Figure:
     return figure
 
 
-def episode(frames: Mapping[int, Frame], title: str) -> Figure:
-    """Return a panel for each round, by its number. Of a long episode, eight evenly spaced ones are shown."""
+def episode(frames: Mapping[int, Frame], title: str, *, best: int | None = None) -> Figure:
+    """Return a panel for each round, by its number. Of a long episode, the `best` and seven evenly spaced ones."""
     numbers = sorted(frames)
-    numbers = [numbers[i] for i in np.unique(np.linspace(0, len(numbers) - 1, _MOST_PANELS).round().astype(int))]
+    if len(numbers) > _MOST_PANELS:
+        kept = [] if best is None or best in (numbers[0], numbers[-1]) else [best]
+        others = np.setdiff1d(numbers, kept).astype(int)
+        spaced = np.linspace(0, len(others) - 1, _MOST_PANELS - len(kept)).round().astype(int)
+        numbers = sorted([*kept, *others[spaced].tolist()])
     cells = frames[numbers[0]].cells
     extent = np.array([1.0, 1.4]) if cells is None or cells.max() >= panels.ARROWED else cells.max(axis=0) + 1.0
     wide = extent[1] > 1.3 * extent[0] or extent[1] > 8

@@ -86,10 +86,11 @@ def test_human_prints_without_a_display_and_pickles(capsys):
     twin.close()
 
 
-def test_a_long_episode_keeps_its_first_and_last_round():
+def test_a_long_episode_keeps_its_first_best_and_last_round():
     frame = Frame.of(tg.load("child-walk").problem, np.zeros(16), np.zeros(16, np.int64))
-    titles = [axes.get_title().split("\n")[0] for axes in figures.episode(dict.fromkeys(range(50), frame), "").axes]
-    assert (titles[0], titles[7], len(titles)) == ("Round 0", "Round 49", 9)
+    figure = figures.episode(dict.fromkeys(range(50), frame), "", best=3)
+    titles = [axes.get_title().split("\n")[0] for axes in figure.axes]
+    assert (*titles[:2], titles[7], len(titles)) == ("Round 0", "Round 3", "Round 49", 9)
 
 
 def test_an_unknown_mode_is_refused():

@@ -1,6 +1,7 @@
 """What a benchmark runs on."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -69,3 +70,12 @@ class Suite:
     cases: tuple[Case, ...]
     principals: tuple[str, ...]
     seeds: int
+
+
+def check_labels(argument: str, labels: list[str], remedy: str) -> None:
+    """Refuse no labels, and one that comes twice. `remedy` is how users give others."""
+    if not labels:
+        raise ValueError(f"{argument}: give at least one")
+    label, times = Counter(labels).most_common(1)[0]
+    if times > 1:
+        raise ValueError(f"{argument}: {label!r} is given twice; in Python, {remedy} tells them apart")

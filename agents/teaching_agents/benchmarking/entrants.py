@@ -5,7 +5,6 @@ import hashlib
 import inspect
 import os
 import pickle
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -14,7 +13,7 @@ from typing import Any
 
 import joblib
 
-from teaching_agents.benchmarking.cases import Case
+from teaching_agents.benchmarking.cases import Case, check_labels
 from teaching_agents.registry import PRINCIPALS, PrincipalSource, is_oracle, make_principal, resolve
 from teaching_gym import Problem
 
@@ -59,11 +58,7 @@ def read_entrants(principals: Iterable[PrincipalSource] | Mapping[str, Principal
     """Label the principals, unless a mapping does."""
     pairs = principals.items() if isinstance(principals, Mapping) else [(_label(one), one) for one in principals]
     entrants = [_entrant(str(label), source) for label, source in pairs]
-    if not entrants:
-        raise ValueError("principals: give at least one")
-    label, times = Counter(entrant.label for entrant in entrants).most_common(1)[0]
-    if times > 1:
-        raise ValueError(f"principals: {label!r} is given twice; in Python, a mapping gives each a label of its own")
+    check_labels("principals", [entrant.label for entrant in entrants], "a mapping from labels to principals")
     return entrants
 
 

@@ -49,7 +49,7 @@ def read(path: Path) -> tuple[Settings, list[Episode], bytes]:
         if not text.strip():
             continue
         try:
-            content = json.loads(text)
+            content = json.loads(text, parse_constant=str)  # NaN is then no number
             if content.get("format") == FORMAT and content["version"] > VERSION:
                 raise NotImplementedError(content["version"])
             if "format" in content or settings is None:

@@ -3,7 +3,6 @@
 import contextlib
 import inspect
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,7 +13,7 @@ from typing import Any
 import cloudpickle
 
 from teaching_agents.benchmarking import isolation, journal
-from teaching_agents.benchmarking.cases import Case, Suite
+from teaching_agents.benchmarking.cases import Case, Suite, check_labels
 from teaching_agents.benchmarking.entrants import Entrant, read_entrants
 from teaching_agents.benchmarking.episodes import ERROR, TIMEOUT, Episode, failure, play
 from teaching_agents.benchmarking.results import Results
@@ -175,11 +174,7 @@ def _read_cases(problems: Any, max_rounds: int | None, env: dict[str, Any]) -> l
         for keyword in cases[-1].env:
             if keyword not in known:
                 raise unknown("env keyword", keyword, known)
-    if not cases:
-        raise ValueError("problems: give at least one")
-    name, times = Counter(case.name for case in cases).most_common(1)[0]
-    if times > 1:
-        raise ValueError(f"problems: {name!r} is given twice; in Python, Case(..., name=) tells them apart")
+    check_labels("problems", [case.name for case in cases], "Case(..., name=)")
     return cases
 
 
