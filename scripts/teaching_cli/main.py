@@ -25,10 +25,7 @@ def build() -> typer.Typer:
     )
     app.callback()(lambda: None)
     for name in COMMANDS:
-        try:
-            command = importlib.import_module(f"teaching_cli.commands.{name}").command
-        except ModuleNotFoundError:
-            continue
+        command = importlib.import_module(f"teaching_cli.commands.{name}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
