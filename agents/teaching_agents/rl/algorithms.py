@@ -26,9 +26,14 @@ def build_model(algorithm: str, env: VecEnv, *, gamma: float, seed: int, warm: b
         settings |= {"ent_coef": "auto_0.01"}
     else:
         policy |= {"net_arch": {"pi": [_WIDTH, _WIDTH], "vf": [64, 64]}, "log_std_init": _WARM_LOG_STD if warm else -1}
-        settings |= {"n_steps": 16, "batch_size": 512, "n_epochs": 4, "gae_lambda": 0.8}
+        settings |= {"n_steps": 16, "batch_size": min(512, 16 * env.num_envs), "n_epochs": 4, "gae_lambda": 0.8}
     if algorithm == "recurrent-ppo":
-        policy |= {"net_arch": [64], "lstm_hidden_size": 64}
+        policy |= {"net_arch": [64], "lstm_hidden_size": 64, "enable_critic_lstm": False}
+        settings |= {
+            "n_steps": 4,
+            "batch_size": min(256, 4 * env.num_envs),
+            "n_epochs": 2,
+        }  # its updates pad sequences and loop over time
     settings |= overrides | {"policy_kwargs": policy | overrides.get("policy_kwargs", {})}
     kind = {"ppo": PPO, "sac": SAC, "recurrent-ppo": RecurrentPPO}[algorithm]
     try:

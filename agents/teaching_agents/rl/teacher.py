@@ -98,10 +98,11 @@ class Teacher:
         """Refuse a benchmark on another problem, or on learners that the teacher has met."""
         scenario = load(problem)
         self.check_fit(scenario.problem)
-        if scenario.weights is not None:
-            if digest(scenario.weights) in self.fixed:
-                raise ValueError("this teacher was trained on the problem's one fixed learner, so it knows the answer")
-            return
+        unseen = scenario.weights is not None and digest(scenario.weights) not in self.fixed
+        if self.fixed and not unseen:  # a bare problem does not show which learner will be met
+            raise ValueError(
+                "this teacher was trained on one fixed learner, so it may know the answer; train it on the prior"
+            )
         for level in levels:
             for first, stop in self.levels:
                 if first <= level < stop:
