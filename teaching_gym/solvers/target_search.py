@@ -12,7 +12,7 @@ from teaching_gym.checks import Floats, Ints
 from teaching_gym.learners import Response
 from teaching_gym.problem import Target
 from teaching_gym.solvers.bellman import BellmanSystem, Point
-from teaching_gym.solvers.search import Found, Node, Search
+from teaching_gym.solvers.search import Found, Node, Search, Undecided
 
 _GAP = 1e-8  # costs this close, relatively, are equal
 
@@ -24,6 +24,7 @@ class TargetSearch(Search):
         super().__init__(system, goal.options, np.inf)
         self.goal, self._named = goal, goal.rivals.any(axis=1)
         self._tried: set[int] = set()
+        self._warm = system.reference.policy
 
     def expand(self, bound: float, choice: Ints) -> list[Node]:
         margins, options = self._terms(choice)
@@ -34,12 +35,17 @@ class TargetSearch(Search):
         if not unfixed.any():
             self.settle(choice, margins, point, **options)
             return []
-        plan = self.mdp.solve_within(self.problem.rewards.table(point.weights, point.incentive), self.allowed)
-        short = self._shortfall(point)
+        reward = self.problem.rewards.table(point.weights, point.incentive)
+        plan = self.mdp.solve_within(reward, self.allowed, self._warm)
+        self._warm = plan.policy
+        short = self._shortfall(reward)
         if not short.any() and self._keep(point):
             return []
         if self.nodes < 20 or self.nodes % 10 == 0:
             self._complete(np.where(choice < 0, plan.policy, choice))
+            # Payments in the states whose values the relaxation inflates would make its greedy policy the best.
+            q = reward + (self.mdp.discounted @ point.values).reshape(reward.shape)
+            self._complete(np.where(choice < 0, np.where(self.allowed, q, -np.inf).argmax(axis=1), choice))
 
         # Branch where the relaxation's inflated values do most to hide the shortfall.
         flow = self.mdp.visits(self.mdp.one_hot(choice).astype(np.float64)[None], short)[0]
@@ -67,10 +73,9 @@ class TargetSearch(Search):
         counts = self.problem.max_spend is not None
         return self.mdp.reached(choice, self._named | (counts & (self.mdp.start > 0)))
 
-    def _shortfall(self, point: Point) -> Floats:
+    def _shortfall(self, reward: Floats) -> Floats:
         """Return by how much each state's lead misses the margin."""
-        plan = self.mdp.solve(self.problem.rewards.table(point.weights, point.incentive))
-        short = self.system.margin - self.goal.leads(plan.q)
+        short = self.system.margin - self.goal.leads(self.mdp.solve_batch(reward[None], self._warm).q[0])
         return np.where(short > self.system.slack, short, 0.0)
 
     def _keep(self, point: Point, trusted: bool = False) -> bool:
@@ -97,7 +102,10 @@ class TargetSearch(Search):
             if len(self._tried) < 100_000:
                 self._tried.add(key)
             margins, options = self._terms(choice)
-            point = self.relax(choice, margins, **options)
+            try:
+                point = self.relax(choice, margins, **options)
+            except Undecided:
+                return
             if point is None or not self._keep(point):
                 return
             # The LP stops on ties between allowed actions; going a little further picks their other side.
