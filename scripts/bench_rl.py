@@ -20,6 +20,7 @@ import numpy as np
 
 import teaching_agents as ta
 from teaching_agents.rl import SB3VecEnv
+from teaching_agents.rl.algorithms import build_model
 from teaching_gym.envs import FIRST_BENCHMARK_LEVEL
 from teaching_gym.envs.drawing import Population
 from teaching_gym.io.atomic import write_atomically
@@ -40,7 +41,7 @@ TEACHERS: dict[str, dict[str, Any]] = {
 }
 BASELINES = ("random", "constant", "bayesian")
 ROWS = {
-    "easy": (*BASELINES, "ppo", "sac", "recurrent-ppo", "imitation", "gradient"),
+    "easy": (*BASELINES, "unwrapped", "ppo", "sac", "recurrent-ppo", "imitation", "gradient"),
     "tight": (*BASELINES, "ppo", "gradient"),
     "value": (*BASELINES, "oracle", "ppo", "gradient-long"),
 }
@@ -78,6 +79,19 @@ def env_of(case: str) -> gym.Env[Any, Any]:
     return gym.make("PolicyTeach-v0", max_episode_steps=ROUNDS, **CASES[case][0])
 
 
+def train_unwrapped(options: dict[str, Any], seed: int) -> Callable[..., Any]:
+    """Return a principal of the same PPO, trained on PolicyTeach-v0 without the wrappers."""
+    env = gym.make_vec("PolicyTeach-v0", 256, max_episode_steps=ROUNDS, num_levels=4096, **options)
+    model = build_model("ppo", SB3VecEnv(env), gamma=0.9, seed=seed, warm=False, overrides={})
+    model.learn(TEACHERS["ppo"]["steps"])
+
+    class Unwrapped(ta.Principal):
+        def decide(self) -> Any:
+            return model.predict(self.history[-1].observation, deterministic=True)[0]
+
+    return Unwrapped
+
+
 def run(case: str, name: str, seed: int) -> dict[str, float]:
     """Train if `name` is a teacher, and then teach the case's benchmark levels."""
     options, size = CASES[case]
@@ -89,6 +103,10 @@ def run(case: str, name: str, seed: int) -> dict[str, float]:
         seconds = teacher.curve[-1].seconds - spent["drawing"]
         result = {"seconds": seconds, "drawing": spent["drawing"], "env": spent["env"] / seconds}
         result["kept"] = teacher.evaluation.steps
+    elif name == "unwrapped":
+        spent.clear()
+        principal = timed("all", train_unwrapped)(options, seed)
+        result = {"seconds": spent["all"] - spent["drawing"]}
     outcomes = [ta.teach(env_of(case), principal, seed=i, level=level) for i, level in enumerate(levels)]
     if outcomes[0].value is None:
         rounds = [ROUNDS if outcome.status != "taught" else outcome.rounds for outcome in outcomes]
@@ -123,7 +141,7 @@ def main() -> None:
     for row in arguments.rows:
         case, name = row.split(":")
         begin(case)
-        for seed in range(arguments.seeds if name in TEACHERS else 1):
+        for seed in range(arguments.seeds if name in (*TEACHERS, "unwrapped") else 1):
             if f"{row}:{seed}" not in results:
                 results[f"{row}:{seed}"] = run(case, name, seed)
                 write_atomically(arguments.results, json.dumps(results, indent=1))

@@ -66,7 +66,9 @@ def test_a_run_resumes_where_it_stopped(algorithm, tmp_path):
         ta.train(odd_levers(), algorithm, steps=128, **options)
     with pytest.raises(ValueError, match="seed = 0, not 1"):
         ta.train(odd_levers(), algorithm, steps=256, resume=True, seed=1, **options)
-    second = ta.train(odd_levers(), algorithm, steps=256, resume=True, **options)
+    with pytest.raises(ValueError, match="the run has prior"):
+        ta.train(odd_levers().replace(prior=tg.NormalPrior()), algorithm, steps=256, resume=True, **options)
+    second = ta.train(odd_levers(), algorithm, steps=256, resume=True, observe="policy", **options)
     assert [point.steps for point in second.curve] == [256, 384, 512] and second.curve[:2] == first.curve
     later = read_archive(tmp_path / "checkpoint.npz", "checkpoint")["model"]["parameters"]
     key = "actor.optimizer" if algorithm == "sac" else "policy.optimizer"
@@ -113,6 +115,7 @@ def test_a_scenarios_own_learner_is_not_trained_on():
         ({"weights": np.zeros(16)}, "from the prior"),
         ({"hyperparameters": {"epochs": 3}}, "epochs"),
         ({"round": 3}, "round"),
+        ({"depth": 1000}, "too large"),
     ],
 )
 def test_bad_arguments(options, message):

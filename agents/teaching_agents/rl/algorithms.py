@@ -62,6 +62,8 @@ def restore_model(model: Any, state: dict[str, Any]) -> None:
     if state["log_ent_coef"] is not None:
         model.log_ent_coef.data.copy_(state["log_ent_coef"])
     model.num_timesteps = state["steps"]
+    if hasattr(model, "learning_starts"):
+        model.learning_starts += state["steps"]
 
 
 def _convert(tree: Any, kind: type, change: Any) -> Any:

@@ -45,7 +45,7 @@ class Exam:
     def run(self, actor: Actor, steps: int, seconds: float) -> Evaluation:
         """Return how `actor` does. Noisy learners take the same chances each time."""
         env, history, everyone = self._env, self._history, np.ones(len(self._weights), bool)
-        env.episodes.fixed = self._weights
+        env.episodes.fixed = self._weights  # a row for each env
         observation, info = env.reset(seed=0)
         history.begin(everyone, observation, info["incentive"])
         taught, best, played, memory = info["is_success"], info.get("value"), np.zeros(len(everyone)), None

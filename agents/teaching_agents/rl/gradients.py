@@ -13,7 +13,7 @@ from teaching_gym.problem import Target, Value
 from teaching_gym.wrappers import ActionScale
 from teaching_gym.wrappers.reading import Reader
 
-_SYMPATHY = np.log([0.03, 1.3])  # how much of the principal's reward is mixed in, in units of what one lever can pay
+_SYMPATHY = 0.03, 1.3  # how much of the principal's reward is mixed in, in units of what one lever can pay
 _LEAST_SLOPE = 0.3  # an action at or past zero moves as one of this size does, so that a lever never dies
 _DEEPEST = 0.3  # how far past zero an unused lever is pushed
 
@@ -42,7 +42,7 @@ class Gradients:
         mdp, rewards = self.problem.mdp, self.problem.rewards.tables(weights, offers)
         own = mdp.solve_batch(rewards, warm)
         wanted = mdp.solve_batch(np.where(goal.options, rewards, -np.inf), own.policy)
-        named = goal.rivals.any(axis=1).astype(np.float64)
+        named = np.where(goal.rivals.any(axis=1), 1.0, 0.0)
         gap = (own.values - wanted.values) @ named
         change = self._occupancy(wanted.policy, named) - self._occupancy(own.policy, named)
         return self._paid(change) / (1 + 10 * gap / self._unit)[:, None]
@@ -59,7 +59,9 @@ class Gradients:
         lone = self._scale.incentive(alone * np.where(levers.least < 0, rng.choice([-1, 1], (size, 1)), 1))
         kind = rng.random((size, 1))
         others = np.where(kind < 0.5, offers, np.where(kind < 0.75, rng.permutation(offers), lone))
-        sympathy = np.exp(rng.uniform(*_SYMPATHY, (size, 1))) * np.where(kind < 0.5, 1, 0.1)
+        sympathy = np.exp(rng.uniform(np.log(_SYMPATHY[0]), np.log(_SYMPATHY[1]), (size, 1))) * np.where(
+            kind < 0.5, 1, 0.1
+        )
         shared = sympathy[:, None] * goal.table * (self._unit * problem.headcount / self._reader.span)
         own = self._occupancy(mdp.solve_batch(rewards, warm).policy, mdp.start)
         wanted = self._occupancy(

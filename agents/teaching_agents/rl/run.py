@@ -1,5 +1,6 @@
 """One run of training: the warm start, then RL, with evaluations and checkpoints on the way."""
 
+import inspect
 import time
 import warnings
 from collections.abc import Callable
@@ -23,10 +24,12 @@ from teaching_agents.rl.curve import write_curve
 from teaching_agents.rl.envs import make_vector_env
 from teaching_agents.rl.evaluation import Evaluation, Exam
 from teaching_agents.rl.export import read_model
-from teaching_agents.rl.teacher import TEACHER_FILE, Teacher
+from teaching_agents.rl.fingerprint import digest
+from teaching_agents.rl.teacher import TEACHER_FILE, Teacher, plain
 from teaching_agents.rl.training import Settings
 from teaching_agents.rl.vec_env import SB3VecEnv
 from teaching_gym import Scenario
+from teaching_gym.envs.episodes import Episodes
 from teaching_gym.seeding import Stream, generator
 
 CHECKPOINT_FILE = "checkpoint.npz"
@@ -62,6 +65,10 @@ class Run:
         levels = range(env.recipe.levels.start, env.recipe.levels.stop + settings.eval_levels)
         blank = Teacher.of(read_model(self.model, None)[0], [replace(env.recipe, levels=levels)], vars(settings))
         self.best, self.warmed = replace(blank, problem=name), 0
+        prior = scenario.problem.require_prior("training")
+        self._learners = plain(
+            {"prior": digest(*prior.moments, *prior.support), "simulated learner": env.unwrapped.episodes.learner}
+        )
         if folder and resume:
             self._resume(folder / CHECKPOINT_FILE)
         self._exam = Exam(scenario, levels[-settings.eval_levels :], options)
@@ -144,7 +151,7 @@ class Run:
         self.best = replace(teacher, actor=actor) if teacher.evaluation is point else teacher
         if self.folder:
             state = {"model": model_state(self.model), "warmed": self.warmed, "best": self.best.content()}
-            write_archive(self.folder / CHECKPOINT_FILE, "checkpoint", state)
+            write_archive(self.folder / CHECKPOINT_FILE, "checkpoint", state | {"learners": self._learners})
             self.best.save(self.folder / TEACHER_FILE)
             write_curve(self.folder, self.best.curve)
             for key in ("taught", "rounds", "score"):
@@ -155,8 +162,10 @@ class Run:
         state, now = read_archive(path, "checkpoint"), self.best
         before = Teacher.from_content(state["best"])
         before.check_fit(self.scenario.problem)
-        old, new = before.options | before.training, now.options | now.training
-        for key in sorted((old.keys() | new.keys()) - {"steps"}):
+        defaults = {key: each.default for key, each in inspect.signature(Episodes).parameters.items()}
+        old = defaults | before.options | before.training | state["learners"]
+        new = defaults | now.options | now.training | self._learners
+        for key in sorted((old.keys() | new.keys()) - {"steps", "learner"}):
             if old.get(key) != new.get(key):
                 raise ValueError(f"cannot resume: the run has {key} = {old.get(key)!r}, not {new.get(key)!r}")
         restore_model(self.model, state["model"])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
@@ -128,7 +129,7 @@ class Teacher:
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> "Teacher":
         """Undo `content`."""
-        parts = {
+        parts: dict[str, Any] = {
             "actor": Network([(name, arrays) for name, arrays in content["actor"]]),
             "levels": [(first, stop) for first, stop in content["levels"]],
             "curve": [Evaluation(**point) for point in content["curve"]],
@@ -176,6 +177,8 @@ def plain(settings: dict[str, Any]) -> dict[str, Any]:
     """Return `settings` in JSON's types. Other values become their names, which are for people to read."""
 
     def describe(value: Any) -> Any:
-        return value.tolist() if hasattr(value, "tolist") else getattr(value, "__qualname__", None) or repr(value)
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        return re.sub(r" at 0x\w+", "", repr(value))  # an address would differ in a resumed run
 
     return json.loads(json.dumps(settings, default=describe))

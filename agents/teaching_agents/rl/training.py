@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from teaching_agents.rl.envs import DEFAULTS
+from teaching_agents.rl.envs import DEFAULTS, split
 from teaching_agents.rl.evaluation import Evaluation
 from teaching_agents.rl.extra import require_extra
 from teaching_agents.rl.teacher import Teacher
@@ -14,9 +14,11 @@ from teaching_gym import Scenario, load
 from teaching_gym.checks import count
 from teaching_gym.loading import Source
 from teaching_gym.names import unknown
+from teaching_gym.wrappers import History
 
 ALGORITHMS = {"ppo": (1_000_000, 256), "sac": (200_000, 64), "recurrent-ppo": (500_000, 256)}  # steps, envs
 WARM_STARTS = ("gradient", "bayesian")
+MAX_FEATURES = 50_000  # at this width, a rollout of PPO takes 800 MB
 _EVALUATIONS = 10
 
 
@@ -104,6 +106,9 @@ def train(
     scenario = load(problem)
     scenario.problem.require_prior("training")
     options = DEFAULTS | {"gamma": 0.9, "keep_best": True} | options
+    width = History(scenario.problem, **split(options)[0]).space.shape[0]
+    if width > MAX_FEATURES:
+        raise ValueError(f"too large to train on: a history has {width:,} numbers, and the limit is {MAX_FEATURES:,}")
     require_extra()
     from teaching_agents.rl.run import Run
 

@@ -54,7 +54,7 @@ class SB3VecEnv(VecEnv):
     def close(self) -> None:
         self.env.close()
 
-    def get_images(self) -> list[np.ndarray | None]:
+    def get_images(self) -> list[Any]:
         return list(self.env.render() or ())
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:

@@ -64,7 +64,8 @@ def follow_gradients(
     student: Student, problem: Source, options: dict[str, Any], steps: range, rng: np.random.Generator
 ) -> Iterator[int]:
     """Follow `Gradients` on new draws from the prior. They need no check that they can be taught, and never repeat."""
-    env = make_vector_env(_BATCH, problem, **options | {"draw": "any", "min_cost": 0, "num_levels": None})
+    options = options | {"draw": "any", "min_cost": 0, "num_levels": None}
+    env = make_vector_env(_BATCH, problem, **options)
     episodes, history, stepper = env.unwrapped.episodes, env.env.stage, _seeded(env, rng)
     gradients, features, memory = Gradients(episodes.problem, rng), stepper.reset(), student.blank(_BATCH)
     for done in steps[::_BATCH]:
@@ -92,6 +93,7 @@ def imitate(
     room = max(min(len(steps), _MOST_STORED // size), 1)
     store = torch.zeros((room, size)), student.blank(room), torch.zeros((room, *env.single_action_space.shape))
     levers, stored = env.unwrapped.problem.incentives, 0
+    features: Any
     features, memory, ended = stepper.reset(), student.blank(_IMITATORS), np.ones(_IMITATORS, bool)
     experts: list[Any] = [None] * _IMITATORS
     for done in steps[::_IMITATORS]:
