@@ -40,7 +40,7 @@ def resolve(principal: PrincipalSource) -> Callable[..., Any]:
     if isinstance(principal, str) and name in PRINCIPALS:
         return partial(pkgutil.resolve_name(f"teaching_agents.principals.{PRINCIPALS[name]}"), **parse_options(rest))
     if Path(principal).exists():
-        from teaching_agents.rl import load_teacher  # needs the `rl` extra
+        from teaching_agents.rl import load_teacher
 
         return load_teacher(principal)
     if colon and rest.replace(".", "_").isidentifier():

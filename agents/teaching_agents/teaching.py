@@ -121,7 +121,7 @@ def teach(
         offer = teacher.ask()  # also after the last round, whose response may complete a proof
         seconds = time.perf_counter() - started
         if offer is None or truncated or now.number >= limit:
-            status = _stated(teacher) if offer is None else Status.OUT_OF_ROUNDS
+            status = stated_status(teacher) if offer is None else Status.OUT_OF_ROUNDS
             break
         chance = getattr(teacher, "chance", None)
         observation, _, _, truncated, info = env.step(offer)
@@ -153,7 +153,7 @@ def _build(principal: Any, core: PolicyTeachEnv, seed: int | None, options: dict
     return make_principal(principal, core.problem, seed=seed, **options)
 
 
-def _stated(principal: Any) -> Status:
+def stated_status(principal: Any) -> Status:
     """Return why a principal says it stopped. Only the env can say that a learner is taught."""
     stated = getattr(principal, "status", None)
     return Status(stated) if stated in set(Status) - {Status.RUNNING, Status.TAUGHT} else Status.STOPPED

@@ -36,6 +36,12 @@ class Gaussian:
         """Return (size, K) draws."""
         return self.mean + rng.standard_normal((size, len(self.mean))) @ self.root.T
 
+    def towards(self, other: "Gaussian", share: float) -> "Gaussian":
+        """Return the Gaussian whose natural parameters lie `share` of the way to those of `other`."""
+        ours, theirs = (np.linalg.inv(gaussian.root) for gaussian in (self, other))
+        ours, theirs = (1 - share) * ours.T @ ours, share * theirs.T @ theirs
+        return from_precision(ours + theirs, ours @ self.mean + theirs @ other.mean)
+
 
 def from_precision(precision: Floats, shift: Floats) -> Gaussian:
     """Return the Gaussian with density ∝ exp(−z · precision · z / 2 + shift · z). Only the lower triangle is read."""

@@ -4,14 +4,15 @@ The learner's log-odds are η times its Q-value differences. Around a guess at t
 so a fit alternates between linearising here and expectation propagation. The last coordinate is log η, standardised.
 
 As a function of the log-odds, the likelihood of counts n is the density of log Gamma(n) variables, up to a common
-level. So each action that was seen gives a near-Gaussian factor, and each that was not a soft half-space. A single
-action without counts gives soft half-spaces alone: it is never trusted outright.
+level. So each action that was seen gives a near-Gaussian factor, and each that was not a soft half-space. That needs
+no good guess, but its bias adds up over rounds, so `expect` then gives the true likelihood, averaged over the fit.
+A single action without counts gives soft half-spaces alone: it is never trusted outright.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import digamma, zeta
+from scipy.special import digamma, softmax, zeta
 
 from teaching_agents.beliefs.leads import Cuts, Leads, Model
 from teaching_agents.evidence import Evidence
@@ -21,6 +22,7 @@ from teaching_gym.checks import Floats, Ints
 _EXACT = 1e6  # action probabilities count as this many visits to each state
 _GUMBEL_VARIANCE = np.pi**2 / 6
 _ETA_SPREAD = 1.5  # the prior deviation of log η, where η is not given
+_CHANCY = 5.0  # how much less a greedy action is trusted if it leads by one visit, and so may be exploration
 
 
 @dataclass(frozen=True)
@@ -56,39 +58,66 @@ def counts_of(problem: Problem, evidence: Evidence) -> Floats | None:
 
 
 class Factors:
-    """The factors of one round. Their number and order do not depend on the guess, so their sites can be kept."""
+    """The factors of one round. Their number and order do not depend on the guess, so their sites can be kept.
+
+    Attributes:
+        counted: whether the round is read as a softmax learner's.
+        sampled: whether it is that, and its counts are real ones.
+        noise: the deviation of each soft cut.
+    """
 
     def __init__(self, problem: Problem, model: Model, evidence: Evidence) -> None:
         mdp = problem.mdp
         self.model, self.paid = model, problem.rewards.payments.matrix @ evidence.incentive
-        counts = counts_of(problem, evidence)
+        self._counts = counts = counts_of(problem, evidence)
         self.counted = counts is not None
-        self.modes = evidence.modes
-        seen = mdp.one_hot(self.modes) if counts is None else counts > 0
+        self.sampled = self.counted and isinstance(evidence.observation, VisitCounts)
+        seen = mdp.one_hot(evidence.modes) if counts is None else counts > 0
         visited = seen.any(axis=1, keepdims=True)
         self._over = (mdp.available if self.counted else problem.rewards.distinct) & visited
         self._unseen = self._over & ~seen
         self._seen = seen & (seen.sum(axis=1, keepdims=True) > 1)
-        self.allowed = np.where(visited, mdp.one_hot(self.modes), mdp.available)
+        self.allowed = np.where(visited, mdp.one_hot(evidence.modes), mdp.available)
 
         visits = np.where(seen, 1.0 if counts is None else counts, 1.0)
         self._logs, self._precisions = digamma(visits), seen / zeta(2, visits)
         total = np.maximum(self._precisions.sum(axis=1), 1e-300)
         self._shares = self._precisions / total[:, None]
-        self.noise = np.sqrt(_GUMBEL_VARIANCE + 1 / total)[np.nonzero(self._unseen)[0]]
+        noise = np.sqrt(_GUMBEL_VARIANCE + 1 / total)
+        if not self.counted and evidence.policy is None and isinstance(evidence.observation, VisitCounts):
+            ranked = np.sort(evidence.observation.counts, axis=1)
+            noise *= np.where(ranked[:, -1] - ranked[:, :-1].max(axis=1, initial=0) < 2, _CHANCY, 1.0)
+        self.noise = noise[np.nonzero(self._unseen)[0]]
         self._leads: Leads | None = None
 
     def linearise(self, policy: Ints, guess: Floats, greediness: Greediness) -> tuple[Cuts, Cuts]:
-        """Return the soft cuts, whose deviations are `noise`, and residuals that are each standard normal."""
+        """Return the soft cuts, and residuals that are each standard normal."""
+        odds = self._odds(policy, guess, greediness)
+        odds[:, :, -1] -= self._logs  # for an unseen action this adds Euler's constant, the mean of its Gumbel noise
+        excess = odds - np.einsum("sa,sak->sk", self._shares, odds)[:, None]
+        cuts, residuals = -excess[self._unseen], excess[self._seen] * np.sqrt(self._precisions[self._seen])[:, None]
+        return Cuts(cuts[:, :-1], cuts[:, -1]), Cuts(residuals[:, :-1], residuals[:, -1])
+
+    def expect(self, policy: Ints, guess: Floats, greediness: Greediness, draws: Floats) -> tuple[Floats, Floats]:
+        """Return the curvature and the gradient of the counts' log likelihood, averaged over `draws` near `guess`."""
+        assert self._counts is not None
+        visited = self._over.any(axis=1)
+        odds, counts = self._odds(policy, guess, greediness)[visited], self._counts[visited]
+        slopes, visits = odds[:, :, :-1], counts.sum(axis=1, keepdims=True)
+        shares = softmax(slopes @ draws.T + np.where(self._over[visited], odds[:, :, -1], -np.inf)[:, :, None], axis=1)
+        mean = shares.mean(axis=2)
+        spread = mean[:, :, None] * np.eye(mean.shape[1]) - shares @ shares.transpose(0, 2, 1) / len(draws)
+        rows = slopes.reshape(-1, len(guess))
+        curvature = rows.T @ (visits[:, :, None] * spread @ slopes).reshape(rows.shape)
+        return curvature, (counts - visits * mean).ravel() @ rows
+
+    def _odds(self, policy: Ints, guess: Floats, greediness: Greediness) -> Floats:
+        """Return the (S, A, K + 2) log-odds against `policy`: by weight, by log η, and the constant."""
         if self._leads is None or (self._leads.policy != policy).any():
             self._leads = Leads(self.model, policy, self._over)
             self._constant = self._leads.constant + self._leads.of(self.paid)
         leads, eta = self._leads, greediness.at(guess[-1])
         slope = greediness.spread * (self._constant + leads.by_weight @ guess[:-1])
-        odds = np.zeros((self._over.size, len(guess) + 1))  # by weight, by log η, and the constant
+        odds = np.zeros((self._over.size, len(guess) + 1))
         odds[leads.pairs] = -eta * np.column_stack([leads.by_weight, slope, self._constant - slope * guess[-1]])
-        odds = odds.reshape(*self._over.shape, -1)
-        odds[:, :, -1] -= self._logs  # for an unseen action this adds Euler's constant, the mean of its Gumbel noise
-        excess = odds - np.einsum("sa,sak->sk", self._shares, odds)[:, None]
-        cuts, residuals = -excess[self._unseen], excess[self._seen] * np.sqrt(self._precisions[self._seen])[:, None]
-        return Cuts(cuts[:, :-1], cuts[:, -1]), Cuts(residuals[:, :-1], residuals[:, -1])
+        return odds.reshape(*self._over.shape, -1)

@@ -12,7 +12,7 @@ from teaching_agents.offers.simulation import Panel
 from teaching_agents.principals.base import Principal, Status
 from teaching_agents.principals.believer import Believer
 from teaching_agents.registry import make_principal
-from teaching_agents.teaching import _stated
+from teaching_agents.teaching import stated_status
 from teaching_gym import Problem
 from teaching_gym.checks import Floats
 from teaching_gym.problem import Target
@@ -73,7 +73,7 @@ class Replay:
             return self.ledger.status
         offer = self.principal.ask()
         if offer is None:
-            return Status.TAUGHT if best and is_target else _stated(self.principal)
+            return Status.TAUGHT if best and is_target else stated_status(self.principal)
         return self.problem.incentives.admit(self.problem.read_incentive(offer))
 
     def forecast(self, incentive: Floats) -> tuple[float | None, float | None]:

@@ -130,7 +130,7 @@ def report(replay: Replay, history: History) -> Report:
     rounds = [_round(problem, n, told, evidence[n]) for n, told in enumerate(history.rounds)]
     verdict = _verdict(status, problem, history, best, budgets)
     weights = _weights(replay)
-    if status is Status.RUNNING and replay.believer and not replay.believer._beliefs.explained:
+    if status is Status.RUNNING and replay.believer and not replay.believer.explained:
         verdict += _CONTRADICTION
     return Report(status, verdict, problem.budget, best, history.open, budgets, rounds, weights)
 

@@ -5,6 +5,7 @@ Under a Gaussian belief each lead has a mean, linear in the incentive, and a dev
 the believed weights under the current offer; every completion met on the way keeps its leads.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,12 +14,13 @@ import numpy as np
 from teaching_agents.beliefs.belief import Belief
 from teaching_agents.beliefs.leads import Leads
 from teaching_agents.offers.newton import DenseSlopes, Slopes, derivatives, maximise
+from teaching_agents.offers.polish import polish
 from teaching_agents.offers.sides import Sides
 from teaching_agents.offers.sparse_slopes import SparseSlopes
 from teaching_gym import Problem
 from teaching_gym.checks import Bools, Floats
 
-T = dict(bx=1.3, tau=-3, be=2.5, credit=0.6, noisy=True)
+_LONG_SHOT = -3.0  # a log chance
 _COMPLETIONS = 5
 _MOST_DENSE = 4e9  # leads times levers squared
 _THRIFT = 1e-3  # the log chance that the whole budget must add to be worth spending
@@ -40,17 +42,25 @@ class Aim:
 
 
 def pursue(
-    problem: Problem, belief: Belief, options: Bools, *, budget: float | None = None, max_spend: float | None = None
+    problem: Problem,
+    belief: Belief,
+    options: Bools,
+    *,
+    budget: float | None = None,
+    max_spend: float | None = None,
+    failed: Sequence[Floats] = (),
 ) -> Aim:
     """Return the offer likeliest to work or, while even that is a long shot, one that halves each doubtful lead.
 
     Counts tell how large a lead is wherever it lies, so with them nothing is gained by moving it to the edge.
     """
     rule = partial(aim, problem, belief, options, budget=budget, max_spend=max_spend)
-    best = rule(boldness=T["bx"])
-    if best.log_chance > T["tau"] or (belief.eta is not None and T["noisy"]):
+    if belief.eta is not None:
+        return rule(failed=failed)
+    best = rule(boldness=1.3)
+    if best.log_chance > _LONG_SHOT:
         return best
-    return replace(best, incentive=rule(boldness=T["be"], credit=T["credit"]).incentive)
+    return replace(best, incentive=rule(boldness=2.5, credit=0.6).incentive)
 
 
 def aim(
@@ -62,11 +72,13 @@ def aim(
     credit: float = 0.0,
     budget: float | None = None,
     max_spend: float | None = None,
+    failed: Sequence[Floats] = (),
 ) -> Aim:
     """Return the rule's offer for a learner that should take only `options`, an (S, A) mask of distinct actions.
 
     `boldness` divides the deviations, and each lead is taken to be `credit` deviations larger than is believed. Both
-    move the offer towards the edge, where the response tells most.
+    move the offer towards the edge, where the response tells most. Given offers that `failed`, the result is tuned to
+    the learners for whom they would have.
     """
     mdp, rivals = problem.mdp, problem.rewards.distinct & ~options
     incentive, completions = problem.incentives.zero(), list[Leads]()
@@ -94,7 +106,12 @@ def aim(
             slopes = SparseSlopes(completions[0], sides, scale)
         offsets = (constant + means) / scale
         shares = maximise(slopes, offsets + credit * boldness, sides.limits, _THRIFT * sides.limits[0])
-        incentive, scores = sides.incentive(shares), slopes.apply(shares) + offsets
+        scores = slopes.apply(shares) + offsets
+        if failed and isinstance(slopes, DenseSlopes):
+            earlier = offsets + np.array(failed) @ by_lever.T / scale
+            doubt = by_weight @ belief.gaussian.root / scale[:, None]
+            shares = polish(slopes.matrix, offsets, doubt, earlier, sides.limits, shares)
+        incentive = sides.incentive(shares)
 
         # No offer raises this weighted sum of the leads further, so weights that leave it negative cannot be taught.
         pull = derivatives(scores)[1]

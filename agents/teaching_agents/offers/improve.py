@@ -33,7 +33,7 @@ def improve(
     """Return the next offer, or None if nothing that is known or believed could do better than `best`."""
     assert best.value is not None
     panel = Panel(problem, belief.samples(plans_for(problem, 2000, 24, 100), rng), belief.eta)
-    noisy = belief.cuts is None
+    noisy = belief.eta is not None or not best.exact
     # An estimate from noisy evidence is the best partly by luck, so each believed learner gives its own figure.
     seen = panel.values(best.incentive) if noisy else np.full(len(panel.weights), best.value)
     beat = float(np.median(seen))

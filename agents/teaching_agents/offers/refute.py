@@ -22,7 +22,8 @@ from teaching_gym import Problem, Response
 from teaching_gym.checks import Floats
 from teaching_gym.solvers.search import Found
 
-T = dict(ent=2.0, pw=1.0, steps=200, far=1.5)
+_APART = 1.5  # a twin moves by up to this multiple of the way from its kind to the mean
+_CURIOSITY = 6.0  # the worth of one nat in each state, beside that of telling every pair of twins apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,19 +49,21 @@ def refute(
             weights, centre = joint.weights(points), joint.weights(joint.centre)
             starts.append(joint.incentive(joint.centre))
         hopeful.append(weights)
-        twins.append(_moved(belief, weights, T["far"] * rng.random((len(weights), 1)) * (belief.mean - centre)))
-        shares.append(np.full(len(weights), np.exp(T["pw"] * (prospect.aim.headroom - top)) / len(weights)))
+        twins.append(_moved(belief, weights, _APART * rng.random((len(weights), 1)) * (belief.mean - centre)))
+        shares.append(np.full(len(weights), np.exp(prospect.aim.headroom - top) / len(weights)))
     share = np.concatenate(shares)
     panel = Panel(problem, np.vstack([*hopeful, *twins, believed[::2]]))
 
     def merit(offer: Floats) -> float:
         ones, others, rest = np.split(panel.plan(offer).policy, [len(share), 2 * len(share)])
         apart = np.average(np.sqrt((ones != others).sum(axis=1)), weights=share)
-        return float(apart + T["ent"] * information(problem, Response(rest)) / problem.mdp.n_states)
+        return float(apart + _CURIOSITY * information(problem, Response(rest)) / problem.mdp.n_states)
 
-    steps = plans_for(problem, T["steps"] * 250, 2000, T["steps"] * 250) // len(panel.weights)
+    steps = plans_for(problem, 25_000, 2000, 25_000) // len(panel.weights)
     levers = problem.incentives
-    starts += [np.where(np.arange(levers.size) == j, levers.most, 0.0) for j in rng.permutation(levers.size)[: steps // 8]]
+    starts += [
+        np.where(np.arange(levers.size) == j, levers.most, 0.0) for j in rng.permutation(levers.size)[: steps // 8]
+    ]
     return climb(levers, merit, starts, rng, steps)
 
 

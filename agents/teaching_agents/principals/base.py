@@ -41,7 +41,6 @@ class Principal(ABC):
 
     Attributes:
         history: what it was told, as `Evidence`.
-        best: the evidence of the cheapest offer that met a target, or of the offer with the highest value.
         persists: whether it goes on after a target is met.
     """
 
@@ -55,7 +54,7 @@ class Principal(ABC):
         self.problem = problem
         self.seed = int(sequence(None, Stream.PRINCIPAL).generate_state(1)[0]) if seed is None else seed
         self.history: list[Evidence] = []
-        self.best: Evidence | None = None
+        self._best: Evidence | None = None
         self.status = Status.RUNNING
         self._offer: Floats | None = None
         self.rng()
@@ -72,10 +71,10 @@ class Principal(ABC):
         """Take in what the learner did under any incentive. `success` says whether the goal was met, if known."""
         evidence = weigh(self.problem, incentive, observation, success)
         self.history.append(evidence)
-        if evidence.counts and self._rank(evidence) > (-np.inf if self.best is None else self._rank(self.best)):
-            self.best = evidence
+        if evidence.counts and self._rank(evidence) > (-np.inf if self._best is None else self._rank(self._best)):
+            self._best = evidence
         self._offer, self.status = None, Status.RUNNING
-        if self.best is not None and self.best.success:
+        if self._best is not None and self._best.success:
             if not isinstance(self.problem.goal, Target):
                 self.status = Status.OPTIMAL
             elif not self.persists:
@@ -90,6 +89,11 @@ class Principal(ABC):
             else:
                 self._offer = self.problem.incentives.admit(decision)
         return None if self._offer is None else self._offer.copy()
+
+    @property
+    def best(self) -> Evidence | None:
+        """The evidence of the cheapest offer that met a target, or of the offer with the highest value."""
+        return self._best
 
     @property
     def incentive(self) -> Floats | None:

@@ -67,11 +67,11 @@ class Bayesian(Believer):
 
     @property
     def _provable(self) -> bool:
-        return self.exact and self.belief is not None and self._beliefs.explained
+        return self.exact and self.explained
 
     def _aim(self, goal: Target, budget: float) -> Aim:
         if self.boldness is None:
-            return pursue(self.problem, self.belief, goal.options, budget=budget)
+            return pursue(self.problem, self.belief, goal.options, budget=budget, failed=self.unseen_failures)
         return aim(self.problem, self.belief, goal.options, boldness=self.boldness, budget=budget)
 
     def _repeats(self, offer: Floats) -> bool:

@@ -1,12 +1,14 @@
 """A principal that holds a belief, and can say how likely an offer is to work."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from teaching_agents.beliefs.belief import Belief
 from teaching_agents.beliefs.effort import plans_for
 from teaching_agents.beliefs.fitting import Beliefs
 from teaching_agents.beliefs.polytope import is_whole
-from teaching_agents.evidence import exact_learner
+from teaching_agents.evidence import Evidence, exact_learner
 from teaching_agents.offers.simulation import Panel
 from teaching_agents.principals.base import Principal
 from teaching_agents.proofs import Finding, examine
@@ -14,7 +16,7 @@ from teaching_gym import Problem
 from teaching_gym.checks import Floats
 from teaching_gym.problem import Value
 
-_FAILURES = 10  # how many of the latest failures a stated chance takes into account
+_FAILURES = 20
 
 
 class Believer(Principal):
@@ -24,6 +26,7 @@ class Believer(Principal):
         super().__init__(problem, seed=seed)
         self._beliefs = Beliefs(problem)
         self._latest: tuple[int, Belief] | None = None
+        self._judged: tuple[int, Evidence] | None = None
 
     @property
     def belief(self) -> Belief:
@@ -31,6 +34,26 @@ class Believer(Principal):
         if self._latest is None or self._latest[0] != len(self.history):
             self._latest = len(self.history), self.fit()
         return self._latest[1]
+
+    @property
+    def explained(self) -> bool:
+        """False once it is proved that no weights in the prior make an optimal learner do what was seen."""
+        self.belief  # noqa: B018 (fitting is what finds out)
+        return self._beliefs.explained
+
+    @property
+    def best(self) -> Evidence | None:
+        """As for any principal; but the highest of many noisy values is mostly luck, so the belief judges those."""
+        rounds = [evidence for evidence in self.history if evidence.counts]
+        if self._best is None or self._best.value is None or all(evidence.exact for evidence in rounds):
+            return self._best
+        if self._judged is None or self._judged[0] != len(self.history):
+            panel = Panel(self.problem, self.belief.samples(plans_for(self.problem, 500, 8, 64)), self.belief.eta)
+            judged = [
+                seen if seen.exact else replace(seen, value=panel.values(seen.incentive).mean()) for seen in rounds
+            ]
+            self._judged = len(self.history), max(judged, key=self._rank)
+        return self._judged[1]
 
     @property
     def chance(self) -> float | None:
@@ -45,13 +68,19 @@ class Believer(Principal):
         score = panel.score(problem.read_incentive(incentive))
         if isinstance(problem.goal, Value):
             assert score.value is not None
-            return float(np.mean(score.within & (score.value > self.value + problem.goal.tolerance)))
-        # Counts alone do not show that an earlier offer failed. Learners for whom it would have worked are ruled out.
+            best = self.best
+            seen = self.value if best is None or best.exact else panel.values(best.incentive)
+            return float(np.mean(score.within & (score.value > seen + problem.goal.tolerance)))
         possible = np.ones(len(score.success), bool)
-        for evidence in self.history[-_FAILURES:]:
-            if evidence.success is False and not is_whole(evidence):
-                possible &= ~panel.score(evidence.incentive).success
+        for failed in self.unseen_failures:
+            possible &= ~panel.score(failed).success
         return float(score.success[possible].mean()) if possible.any() else 0.0
+
+    @property
+    def unseen_failures(self) -> list[Floats]:
+        """The latest offers that failed without the observation showing why. The belief does not hold that fact."""
+        latest = self.history[-_FAILURES:]
+        return [evidence.incentive for evidence in latest if evidence.success is False and not is_whole(evidence)]
 
     def fit(self) -> Belief:
         """Return the belief for the history."""
