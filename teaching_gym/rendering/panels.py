@@ -59,7 +59,7 @@ def _tiles(axes: Axes, frame: Frame, cells: Ints, scale: ScalarMappable) -> floa
     image = np.full(shape, np.nan)
     image[tuple(cells.T)] = frame.amounts
     shades = scale.cmap if frame.cells is not None else scale.cmap.with_extremes(bad="white")
-    axes.imshow(image, cmap=shades, vmin=scale.norm.vmin, vmax=scale.norm.vmax, interpolation="nearest")
+    axes.imshow(image, cmap=shades, norm=Normalize(*scale.get_clim()), interpolation="nearest")
     side = min(np.divide(_points(axes), shape[::-1]))
     if shape.max() <= ARROWED:
         squares: Any = cells[:, None, ::-1] + 0.5 * _CORNERS

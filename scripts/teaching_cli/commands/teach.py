@@ -46,8 +46,6 @@ def command(
     """Teach one simulated learner whose reward is hidden, round by round."""
     from dataclasses import replace
 
-    import numpy as np
-
     import teaching_agents as ta
     import teaching_gym as tg
     from teaching_gym.envs import PolicyTeachEnv
@@ -85,7 +83,7 @@ def command(
         from teaching_gym.rendering import figures
 
         rounds = f"{outcome.rounds} round{'s' * (outcome.rounds != 1)}"
-        best = next((one.number for one in outcome.history if np.array_equal(one.incentive, outcome.incentive)), None)
+        best = next((one.number for one in outcome.history if one.incentive is outcome.incentive), None)
         title = f"{principal} on {problem}: {outcome.status} after {rounds}"
         figures.save(figures.episode(frames, title, best=best), plot)
         note(f"wrote {plot}")
