@@ -62,6 +62,11 @@ class Reproduction:
         """Return the standard error of each mean."""
         return self.losses[setting].std(axis=0, ddof=1) / np.sqrt(self.runs)
 
+    def gap_error(self, setting: Setting) -> Floats:
+        """Return the standard error of each policy's loss less hmc's. All see the same walks, so it is the smaller."""
+        losses = self.losses[setting]
+        return (losses - losses[:, [POLICIES.index("hmc")]]).std(axis=0, ddof=1) / np.sqrt(self.runs)
+
     def ordering(self) -> dict[str, float]:
         """Return each policy's mean rank over the settings, best first. Equal losses share their ranks."""
         means = np.array([self.mean(setting) for setting in self.losses])
@@ -70,13 +75,11 @@ class Reproduction:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the means and their errors, for JSON."""
+        parts = {"loss": self.mean, "standard_error": self.error, "standard_error_of_gap_to_hmc": self.gap_error}
         figures = {
             panel.title: [
                 setting._asdict()
-                | {
-                    "loss": dict(zip(POLICIES, self.mean(setting).tolist(), strict=True)),
-                    "standard_error": dict(zip(POLICIES, self.error(setting).tolist(), strict=True)),
-                }
+                | {key: dict(zip(POLICIES, part(setting).tolist(), strict=True)) for key, part in parts.items()}
                 for setting in panel.settings
             ]
             for panel in self.panels
