@@ -16,6 +16,7 @@ from teaching_gym.mdp import MDP
 from teaching_gym.mdp.chains import Rows, sweep
 from teaching_gym.names import Names, unknown
 
+_MOST_DENSE = 100_000  # entries; up to here, dense arrays are compared sooner than sparse ones
 _SAME = 1e-13  # terms this close, relatively, differ by rounding error alone
 
 
@@ -117,10 +118,12 @@ class RewardModel:
     def canonical(self) -> Ints:
         """For each pair, (S, A), the lowest-numbered action of its state that nothing can tell from it."""
         mdp = self.mdp
-        terms = sparse.hstack(
-            [mdp.matrix, sparse.csr_array(self.base.reshape(-1, 1)), self.features.matrix, self.payments.matrix],
-            format="csr",
-        )
+        parts, base = [mdp.matrix, self.features.matrix, self.payments.matrix], self.base.reshape(-1, 1)
+        terms: Any
+        if base.size * sum(part.shape[1] for part in parts) <= _MOST_DENSE:
+            terms = np.hstack([base, *(part.toarray() for part in parts)])
+        else:
+            terms = sparse.hstack([sparse.csr_array(base), *parts], format="csr")
         # Equal rows have equal fingerprints, so only the few pairs whose fingerprints agree are compared in full.
         probe = np.random.default_rng(0).uniform(1, 2, terms.shape[1])
         prints, sizes = (terms @ probe).reshape(mdp.shape), (abs(terms) @ probe).reshape(mdp.shape)

@@ -18,10 +18,10 @@ from teaching_gym.solvers.conflicts import Conflicts
 from teaching_gym.solvers.search import Found, Node, Search, Undecided
 
 _CHEAPER = 1 - 1e-7  # a cost above this share of another is no lower
-_PROBE_AT = 100  # nodes; easy searches end sooner than every pair is probed
-_MOST_PROBES = 600
+_PROBE_AFTER = 3  # nodes for each pair, so that probing every pair adds little to the time so far
+_POLISH_AFTER = 100  # nodes
 _HALVINGS = 10
-_SWITCHES = 50
+_SWITCHES = 50  # tried on one incumbent
 
 
 class ValueSearch(Search):
@@ -31,6 +31,7 @@ class ValueSearch(Search):
         super().__init__(system, system.problem.rewards.distinct, -beat - goal.tolerance)
         self.goal, self._conflicts = goal, Conflicts(self.mdp, self.allowed)
         self._polished: Found | None = None
+        self._probe_at = 1 + _PROBE_AFTER * int(self.allowed.sum())
         self._warm, self._cheapening = goal.ideal.policy, False
 
     def cheapen(self, *, seconds: float, nodes: float) -> None:
@@ -45,10 +46,10 @@ class ValueSearch(Search):
         self._ties = 2 * self.goal.tolerance
 
     def expand(self, bound: float, choice: Ints) -> list[Node]:
-        if self.nodes == _PROBE_AT:
+        if self.nodes == self._probe_at:
             with contextlib.suppress(Undecided):
                 self._probe()
-        if self.nodes >= _PROBE_AT and self.best is not self._polished and not self._cheapening:
+        if self.nodes >= _POLISH_AFTER and self.best is not self._polished and not self._cheapening:
             self._polish()
         rewards, dead = self._conflicts.rewards(self.goal.table, choice)
         reached = self.mdp.reached(choice)
@@ -60,7 +61,7 @@ class ValueSearch(Search):
         if gross >= self.cutoff:
             return [(gross, choice)]
         visits, occupancy = self.occupancy(choice)
-        frontier = np.flatnonzero(reached & (choice < 0))
+        frontier = (reached & (choice < 0)).nonzero()[0]
         margins, options = self._terms(choice, reached, occupancy)
         try:
             point = self._relax(choice, margins, options)
@@ -81,17 +82,17 @@ class ValueSearch(Search):
                 self._guess(choice, self.problem.rewards.table(point.weights, point.incentive), rewards)
 
         # The value is that of the fixed states plus the frontier's, so each action there loses at least its regret.
-        losses = gross + paid + visits[frontier, None] * (values[frontier, None] - plans.q[0][frontier])
-        viable = losses < self.cutoff + self._ties
-        # Branch where the viable actions lose most on average; a state with none ends the node.
-        regrets = np.where(viable, losses - gross - paid, 0.0).sum(axis=1) / np.maximum(viable.sum(axis=1), 1e-300)
-        k = np.where(viable.any(axis=1), regrets + 1e-3 * self.goal.tolerance * visits[frontier], np.inf).argmax()
-        actions = losses[k].argsort(kind="stable")[: viable[k].sum()]
-        children = self.children(choice, frontier[k], actions)
-        return [
-            (self._at_least(bound, loss), child)
-            for loss, child in zip(losses[k, actions].tolist(), children, strict=True)
-        ]
+        least, regrets = gross + paid, values[frontier, None] - plans.q[0][frontier]
+        regrets *= np.maximum(visits[frontier, None], 1e-300)  # a closed pair's ∞ must survive a visit that underflows
+        viable = regrets < self.cutoff + self._ties - least
+        # Branch where the viable actions lose most on average. A state with none ends the node.
+        counts = viable.sum(axis=1)
+        if not counts.all():
+            return []
+        k = (regrets.sum(axis=1, where=viable) / counts + 1e-3 * self.goal.tolerance * visits[frontier]).argmax()
+        actions = regrets[k].argsort(kind="stable")[: counts[k]]
+        losses = [self._at_least(bound, least + regret) for regret in regrets[k, actions].tolist()]
+        return list(zip(losses, self.children(choice, frontier[k], actions), strict=True))
 
     def try_policy(self, policy: Ints) -> bool | None:
         """Make `policy` the incumbent if it can be bought; return whether it can, or None if it is no better."""
@@ -143,11 +144,13 @@ class ValueSearch(Search):
             self.try_policy(self.mdp.solve(reward).policy)
             return
         scale = (np.ptp(reward) + self.system.unit) / (np.ptp(self.goal.table) or 1.0)
-        low, high = 0.0, 1.0
+        low, high, bought = 0.0, 1.0, dict[bytes, bool | None]()
         for _ in range(_HALVINGS):
             share = (low + high) / 2
             policy = self.mdp.solve_batch(((1 - share) * reward + share * scale * ours)[None]).policy[0]
-            low, high = (low, share) if self.try_policy(policy) is False else (share, high)
+            if (key := policy.tobytes()) not in bought:
+                bought[key] = self.try_policy(policy)
+            low, high = (low, share) if bought[key] is False else (share, high)
 
     def _polish(self) -> None:
         """Improve the incumbent by one action at a time, the most promising first, while the budget allows."""
@@ -163,11 +166,10 @@ class ValueSearch(Search):
 
     def _probe(self) -> None:
         """Close the pairs that cannot be taught even alone."""
-        if self.allowed.sum() <= _MOST_PROBES:
-            for state, action in np.argwhere(self.allowed & (self.root < 0)[:, None]):
-                choice = self.children(self.root, state, np.array([action]))[0]
-                if self.relax(choice, self.system.margin * (self.allowed & (choice >= 0)[:, None])) is None:
-                    self._conflicts.add(choice, np.array([state]))
+        for state, action in np.argwhere(self.allowed & (self.root < 0)[:, None]):
+            choice = self.children(self.root, state, np.array([action]))[0]
+            if self.relax(choice, self.system.margin * (self.allowed & (choice >= 0)[:, None])) is None:
+                self._conflicts.add(choice, np.array([state]))
 
     def _relax(self, choice: Ints, margins: Floats, options: dict[str, Any]) -> Point | None:
         point = self.relax(choice, margins, **options)

@@ -22,7 +22,8 @@ def vary(monkeypatch):
         monkeypatch.undo()
         if seed % 7 < 4:
             monkeypatch.setattr(driver, "_ENVELOPE_AFTER", 0)
-            monkeypatch.setattr(value_search, "_PROBE_AT", 1)
+            monkeypatch.setattr(value_search, "_PROBE_AFTER", 0)
+            monkeypatch.setattr(value_search, "_POLISH_AFTER", 0)
         if seed % 7 in (2, 3, 4):
             monkeypatch.setattr(ValueSearch, "try_policy", lambda *_: None)
             monkeypatch.setattr(TargetSearch, "_complete", lambda *_: None)
