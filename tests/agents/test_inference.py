@@ -95,7 +95,7 @@ def test_a_log_with_rounds_is_the_same_data_as_arrays(tmp_path):
     model = Model(tiny_problem(UNIFORM))
     expected = read_data(model, WALKS, OFFERS)
     assert expected.counts.tolist() == [[[0, 1], [1, 0], [1, 0]], [[0, 0], [0, 1], [0, 1]]]
-    for incentives in (offers, OFFERS, {1: None, 2: {"1": 0.1, "2": 0.8}}):
+    for incentives in (offers, OFFERS, {1: 0, 2: {"1": 0.1, "2": 0.8}}):
         data = read_data(model, log, incentives)
         assert (data.counts == expected.counts).all() and (data.incentives == OFFERS).all()
     with pytest.raises(ValueError, match="round '1' is missing"):
@@ -127,6 +127,12 @@ def test_the_problems_softmax_learner_gives_eta():
     problem = tiny_problem(UNIFORM, learner=tg.Softmax(3))
     assert (ta.infer(problem, WALKS, draws=10).eta == 3).all()
     assert ta.infer(problem, WALKS, draws=10, eta_prior=(1, 1)).eta.std() > 0
+
+
+def test_the_verdict_says_when_the_prior_of_eta_fights_the_data():
+    problem, seen = tiny_problem(UNIFORM, features=FEATURES / 100, base_reward=None), [tg.VisitCounts(300 * COUNTS[0])]
+    assert "far above what its prior expects" in ta.infer(problem, seen).verdict
+    assert "far above" not in ta.infer(problem, seen, eta_prior=(1, 0.01)).verdict
 
 
 def test_counts_takes_the_most_frequent_available_action():

@@ -77,6 +77,7 @@ def test_incentives_come_by_round(run):
         (["bad.csv"], "bad.csv, row 3: unknown state 'nowhere'"),
         (["log.csv", "--method", "nuts"], "unknown method"),
         (["log.csv", "--eta", "-1"], "eta must be above 0"),
+        (["log.csv", "--eta-prior", "1", "0"], "eta_prior must be above 0"),
         (["log.csv", "--level", "90"], "--level must be between 0 and 1"),
         (["log.csv", "--method", "counts", "--plot", "a.png"], "need a sampler's draws"),
         (["log.csv", "--out", "log.csv"], "must end in .npz"),

@@ -173,7 +173,7 @@ def _is_incentive(item: Any) -> bool:
 
 def _read_incentive(model: Model, incentive: Any, argument: str) -> Floats:
     payments = model.rewards.payments
-    if incentive is None:
+    if incentive is None or (np.isscalar(incentive) and incentive == 0):
         return np.zeros(payments.size)
     if isinstance(model.world, MDP):  # it pays as a reward does: by state, or by state and action
         by_state = np.shape(incentive) == (model.mdp.n_states,)

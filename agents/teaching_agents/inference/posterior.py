@@ -97,7 +97,7 @@ class Posterior:
         found, (chains, draws) = self.diagnostics, self.eta.shape
         figures = f"R-hat is at most {found.max_rhat:.3f} and the effective sample size at least {found.min_ess:.0f}"
         if found.converged:
-            return f"The {chains} chains agree after {draws:,} draws each: {figures}."
+            return f"The {chains} chains agree after {draws:,} draws each: {figures}.{self._strain}"
         advice = "Allow more draws, or fix η" if self.method == "hmc" else "Use the method hmc"
         return (
             f"The {chains} chains do NOT agree after {draws:,} draws each, so do not trust the intervals: the worst "
@@ -162,6 +162,14 @@ class Posterior:
         if path is not None:
             save(figure, path)
         return figure
+
+    @property
+    def _strain(self) -> str:
+        """A caution if the data and the prior of η disagree, as they do when rewards are in small units."""
+        shape, rate = self.model.eta_prior
+        if self.model.eta is not None or self.eta.mean() * rate < shape + 6 * np.sqrt(shape):
+            return ""
+        return " But η is far above what its prior expects, which spreads the weights out: fix η, or widen its prior."
 
     @property
     def _draws(self) -> Floats:

@@ -21,6 +21,9 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="What was offered: lever or state, amount, and maybe round.")
     ] = None,
     eta: Annotated[float | None, typer.Option(help="The learner's greediness, if it is known.")] = None,
+    eta_prior: Annotated[
+        tuple[float, float] | None, typer.Option(metavar="SHAPE RATE", help="Its Gamma prior if not; by default 1 1.")
+    ] = None,
     learner: Annotated[str | None, typer.Option(metavar="NAME", help="Use only this learner's rows.")] = None,
     level: Annotated[float, typer.Option(help="The probability within each interval.")] = 0.9,
     chains: Annotated[int, typer.Option(help="How many chains a sampler runs.")] = 4,
@@ -55,6 +58,7 @@ def command(
             method,
             incentives=incentives,
             eta=eta,
+            eta_prior=eta_prior,
             seed=seed,
             chains=chains,
             draws=draws,
