@@ -37,8 +37,9 @@ class Model:
         prior, rewards, mdp = problem.require_prior("reasoning about hidden weights"), problem.rewards, problem.mdp
         if problem.n_weights > MAX_WEIGHTS or problem.n_weights * mdp.barrier.size > MAX_LEAD_ENTRIES:
             raise ValueError(
-                f"too large to reason about: {problem.n_weights:,} hidden weights and {mdp.barrier.size:,} state-action "
-                f"pairs. The limits are {MAX_WEIGHTS:,} weights and a product of {MAX_LEAD_ENTRIES:,}; use features"
+                f"too large to reason about: {problem.n_weights:,} hidden weights and {mdp.barrier.size:,} pairs of "
+                f"state and action. The limits are {MAX_WEIGHTS:,} weights and a product of {MAX_LEAD_ENTRIES:,}; "
+                "use features"
             )
         self.mdp, self.rewards, self.prior = mdp, rewards, prior
         self.mean, self.sd = prior.moments

@@ -1,6 +1,63 @@
 """The named suites. A released suite is frozen: any change to its cases raises its version."""
 
+from typing import Any
+
 from teaching_agents.benchmarking.cases import Case, Suite
+from teaching_gym import Softmax
+
+_EVERYONE = (
+    "bayesian", "max-slack", "centroid", "minimax-regret", "mh", "gibbs", "constant", "random", "oracle",
+)  # fmt: skip
+_SLOW = ("max-slack", "centroid", "minimax-regret", "mh", "gibbs", "constant")
+_PLAIN = "bayesian:boldness=1"
+
+
+def _generated(family: str, problems: list[str], env: dict[str, Any] | None = None, **terms: Any) -> list[Case]:
+    """Return cases in which each seed has a problem of its own."""
+    return [
+        Case(f"{problem},seed={{seed}}", env or {}, family=family, name=f"{family}/{problem}", **terms)
+        for problem in problems
+    ]
+
+
+def _three(tightness: float) -> list[str]:
+    return [f"{name},tightness={tightness}" for name in ("grid:states=16", "maze:states=25", "random-mdp:states=20")]
+
+
+_TARGET = (
+    Case("thesis-expert", family="thesis"),
+    Case("thesis-expert-tight", family="thesis"),
+    Case("child-walk", family="thesis"),
+    *_generated("tight", [*_three(1.1), "grid:states=20,slip=0.2,discount=0.8,tightness=1.05"]),
+    *_generated("ample", ["maze:states=16,tightness=2", "random-mdp:states=25,actions=3,successors=2,tightness=2"]),
+    *_generated(
+        "models",
+        [
+            "maze:states=20,goal=route,tightness=1.1",
+            "grid:states=25,features=6,tightness=1.1",
+            "random-mdp:states=16,features=state-action,incentives=state-action,tightness=1.1",
+        ],
+    ),
+)
+_VALUE = (
+    *(Case(name, family="value", max_rounds=40) for name in ("thesis-value", "thesis-value-ample", "child-walk-value")),
+    *_generated("value", ["grid:states=20,goal=value"], max_rounds=40),
+    *_generated("value", ["maze:states=16,goal=value,features=5"], max_rounds=40, max_seeds=5),
+)
+_SAMPLED = {"observe": "trajectories", "episodes": 20, "horizon": 10, "starts": "anywhere"}
+_NOISY = (
+    *_generated("softmax-1.5", _three(1.5), _SAMPLED | {"learner": Softmax(4.0)}, max_rounds=30),
+    *_generated("softmax-1.2", _three(1.2), _SAMPLED | {"learner": Softmax(4.0)}, max_rounds=30),
+    *_generated("q-learning", _three(3), {"learner": "q-learning"}, max_rounds=20),
+    *_generated("probabilities", _three(1.1)[:1], {"learner": Softmax(4.0)}, max_rounds=30),
+    *_generated("unseen-states", _three(1.5)[:1], _SAMPLED | {"episodes": 3, "horizon": 4}, max_rounds=30),
+)
+_LARGE = (
+    *_generated("100-states", [f"{name}:states=100,tightness=1.1" for name in ("grid", "maze")], skip=_SLOW),
+    *_generated(
+        "500-states", [f"{name}:states=500,tightness=1.1" for name in ("grid", "maze")], skip=_SLOW, max_seeds=3
+    ),
+)
 
 _SUITES = (
     Suite(
@@ -16,6 +73,46 @@ _SUITES = (
             Case("taxi", family="gymnasium", max_rounds=30, max_seeds=2, skip=("centroid", "max-slack", "mh", "gibbs")),
         ),
         principals=("bayesian", "centroid", "max-slack", "mh", "gibbs", "random", "oracle"),
+        seeds=5,
+    ),
+    Suite(
+        name="target",
+        version=1,
+        description="Optimal learners and target goals on 16 to 25 states: tight and ample budgets, all reward models.",
+        cases=_TARGET,
+        principals=("bayesian", _PLAIN, "centroid", "max-slack"),
+        seeds=20,
+    ),
+    Suite(
+        name="value",
+        version=1,
+        description="Optimal learners and value goals, proof included.",
+        cases=_VALUE,
+        principals=("bayesian", "centroid", "max-slack"),
+        seeds=20,
+    ),
+    Suite(
+        name="noisy",
+        version=1,
+        description="Softmax learners, Q-learners, and trajectories that miss most states.",
+        cases=_NOISY,
+        principals=("bayesian", "mh", "gibbs"),
+        seeds=20,
+    ),
+    Suite(
+        name="large",
+        version=1,
+        description="Target goals on 100 and 500 states, with 1.1 times the least budget.",
+        cases=_LARGE,
+        principals=("bayesian", _PLAIN),
+        seeds=10,
+    ),
+    Suite(
+        name="full",
+        version=1,
+        description="The cases of target, value, noisy and large, for every principal.",
+        cases=(*_TARGET, *_VALUE, *_NOISY, *_LARGE),
+        principals=_EVERYONE,
         seeds=5,
     ),
     Suite(

@@ -19,6 +19,7 @@ from teaching_gym.solvers.search import Found
 
 _PLAUSIBLE = -1.0  # the headroom above which a policy is pursued
 _WORLDS = 3
+_INSIST = 0.75
 _NEGLIGIBLE = 1e-3  # of what separates the best value seen from the principal's own optimum
 
 
@@ -37,10 +38,13 @@ def improve(
     # An estimate from noisy evidence is the best partly by luck, so each believed learner gives its own figure.
     seen = panel.values(best.incentive) if noisy else np.full(len(panel.weights), best.value)
     beat = float(np.median(seen))
-    founds = [best_for(problem, weights, beat) for weights in (belief.mean, *panel.weights[:_WORLDS])]
+    # Where payments count, the rule would spend the whole gain on safety. So most of a believed gain is insisted on.
+    founds = [best_for(problem, weights, beat) for weights in (*panel.weights[:_WORLDS], belief.mean)]
+    hopes = [(found, beat) for found in witnesses]
+    hopes += [(found, beat + _INSIST * (-found.loss - beat)) for found in founds if found]
     prospects = []
-    for found in {route(problem, found.policy): found for found in [*witnesses, *founds] if found}.values():
-        course = Course.of(problem, found.policy, beat)
+    for found, hope in {route(problem, found.policy): (found, hope) for found, hope in hopes}.values():
+        course = Course.of(problem, found.policy, hope)
         prospects.append(Prospect(found, course, pursue(problem, belief, course.options, max_spend=course.max_spend)))
 
     plausible = [prospect for prospect in prospects if prospect.aim.headroom > _PLAUSIBLE]

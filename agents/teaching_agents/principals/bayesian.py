@@ -43,6 +43,8 @@ class Bayesian(Believer):
         boldness: float | None = None,
     ) -> None:
         super().__init__(problem, seed=seed)
+        if lower not in (True, False):
+            raise ValueError(f"lower must be true or false, not {lower!r}")
         self.lower = bool(lower)
         self.identify = _PROBES * identify if isinstance(identify, bool) else count(identify, "identify", least=0)
         self.boldness = None if boldness is None else number(boldness, "boldness", least=0, strict=True)
