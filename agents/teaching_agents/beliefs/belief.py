@@ -35,8 +35,9 @@ class Belief:
     def of_draws(cls, model: Model, draws: Floats, eta: float | None) -> "Belief":
         """Return the belief of a sampler. A chain that hardly moved still gets a little width in every direction."""
         standard = model.standard(draws)
-        covariance = np.atleast_2d(np.cov(standard, rowvar=False)) + 0.01 * np.eye(model.size)
-        return cls(model, Gaussian(standard.mean(axis=0), np.linalg.cholesky(covariance)), draws=draws, eta=eta)
+        mean = standard.mean(axis=0)
+        factor = np.hstack([(standard - mean).T / np.sqrt(len(draws)), 0.1 * np.eye(model.size)])
+        return cls(model, Gaussian.of_factor(mean, factor), draws=draws, eta=eta)
 
     @property
     def mean(self) -> Floats:

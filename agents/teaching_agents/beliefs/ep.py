@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas, lapack, rq
 
 from teaching_agents.beliefs.leads import Cuts
 from teaching_gym.checks import Floats
@@ -22,14 +22,19 @@ _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(16)
 
 @dataclass(frozen=True, eq=False)
 class Gaussian:
-    """N(`mean`, `root` · `root`ᵀ)."""
+    """N(`mean`, `root` · `root`ᵀ), with `root` upper triangular."""
 
     mean: Floats
     root: Floats
 
+    @classmethod
+    def of_factor(cls, mean: Floats, factor: Floats) -> "Gaussian":
+        """Return N(mean, factor · factorᵀ), for any (K, N) factor with N ≥ K."""
+        return cls(mean, rq(factor, mode="economic")[0])
+
     def project(self, normals: Floats) -> tuple[Floats, Floats]:
         """Return the mean and the variance along each row of `normals`."""
-        spread = normals @ self.root
+        spread = blas.dtrmm(1.0, self.root.T, normals.T, lower=1).T
         return normals @ self.mean, np.einsum("ij,ij->i", spread, spread)
 
     def sample(self, rng: np.random.Generator, size: int) -> Floats:

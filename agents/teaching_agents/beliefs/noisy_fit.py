@@ -26,7 +26,7 @@ def fit_noisy(problem: Problem, history: Sequence[Evidence], *, trust_prior: boo
     if history and all(factors.sampled for factors in fit.rounds):
         gaussian = fit.refine(gaussian)
     eta = fit.greediness.at(gaussian.mean[-1])
-    marginal = Gaussian(gaussian.mean[:-1], np.linalg.qr(gaussian.root[:-1].T, mode="r").T)
+    marginal = Gaussian.of_factor(gaussian.mean[:-1], gaussian.root[:-1])
     return Belief(fit.model, marginal, eta=eta if fit.counted else None, noise=0.0 if fit.counted else 1.8 / eta)
 
 

@@ -38,7 +38,8 @@ class DenseSlopes:
         return v @ self.matrix
 
     def solve(self, curvature: Floats, diagonal: Floats, right: Floats) -> Floats:
-        hessian = blas.dsyrk(1.0, (self.matrix * np.sqrt(curvature)[:, None]).T, lower=1)
+        bent = curvature >= 1e-5 * curvature.max()  # most leads are safe, and add nothing but time
+        hessian = blas.dsyrk(1.0, (self.matrix[bent] * np.sqrt(curvature[bent])[:, None]).T, lower=1)
         hessian.flat[:: len(diagonal) + 1] = hessian.diagonal() * (1 + 1e-13) + diagonal
         return lapack.dposv(hessian, right, lower=1, overwrite_a=1)[1]
 
