@@ -3,6 +3,7 @@
 Usage: python scripts/bench_solver.py [peer] [proved] [hard]. Times are CPU seconds.
 """
 
+import gc
 import resource
 import sys
 import time
@@ -22,6 +23,7 @@ Case = tuple[tg.Problem, Floats]
 
 
 def timed(function: Callable[[], Any]) -> tuple[Any, float]:
+    gc.collect()  # neither side pays for the other's garbage
     started = time.process_time()
     return function(), time.process_time() - started
 
@@ -55,7 +57,9 @@ def peer() -> None:
     for family, (limit, cases) in families.items():
         times, stopped = [], 0
         for problem, weights in cases:
-            solution, ours = timed(partial(tg.solve, problem, weights))
+            # Milliseconds are noisy, so ours is the median of five. Each copy of the problem starts with no cache.
+            repeats = [timed(partial(tg.solve, problem.replace(), weights)) for _ in range(5)]
+            solution, ours = repeats[0][0], np.median([seconds for _, seconds in repeats])
             assert isinstance(problem.goal, tg.problem.Value)
             terms = problem.mdp, weights, problem.goal.table[:, 0], problem.budget
             solver = pulp.HiGHS(msg=False, threads=1, timeLimit=limit)

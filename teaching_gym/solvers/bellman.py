@@ -11,29 +11,47 @@ For the solver's absolute tolerances to suit any scale of reward, variables are 
 central weights with no incentive, in a common `unit`. A lever that may be negative has a second column for that side.
 """
 
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from teaching_gym.checks import Bools, Floats, Ints
+from teaching_gym.compiled import kernel
 from teaching_gym.problem import Problem
 from teaching_gym.solvers.lp import LinearProgram, LPStatus
-from teaching_gym.solvers.shape import shape_of
+from teaching_gym.solvers.shape import Shape, shape_of
 from teaching_gym.solvers.simplex import TOLERANCE
 
 _CUTS_AT_ONCE = 40
 
 
-@dataclass(frozen=True, slots=True)
 class Point:
-    """A solution of the system: (K,) weights, an (M,) incentive (S,) values, and all the LP's `columns`."""
+    """A solution of the system, from the LP's `columns`. Most nodes only ask whether there is one, so it is lazy."""
 
-    weights: Floats
-    incentive: Floats
-    values: Floats
-    columns: Floats
+    def __init__(self, system: "BellmanSystem", shape: Shape, columns: Floats) -> None:
+        self._system, self._shape, self.columns = system, shape, columns
+
+    @cached_property
+    def weights(self) -> Floats:
+        """(K,)."""
+        system = self._system
+        if system.known:
+            return system.centre
+        return system.centre + self.columns[system.weight_columns] * self._shape.per_weight * system.unit
+
+    @cached_property
+    def incentive(self) -> Floats:
+        """(M,)."""
+        system, sizes = self._system, self.columns[self._system.lever_columns]
+        moves = np.where(sizes > 1e-3 * TOLERANCE, sizes, 0.0) * self._shape.per_lever * system.unit
+        return np.bincount(self._shape.lever, moves, system.problem.incentives.size).astype(np.float64)
+
+    @cached_property
+    def values(self) -> Floats:
+        """(S,)."""
+        return self._system.reference.values + self.columns[self._system.value_columns] * self._system.unit
 
 
 class BellmanSystem:
@@ -183,9 +201,7 @@ class BellmanSystem:
         An `objective`, of columns and their costs, is minimised in place of either.
         """
         shape = self._shape
-        chosen = choice[shape.owners] == shape.actions
-        lower = (np.where(chosen, 0.0, margins.ravel()[shape.pairs]) - self._gaps) / self.unit
-        self.lp.bound_rows(0, lower, np.where(chosen, lower, np.inf))
+        _bound_pairs(shape.pairs, self._gaps, self.unit, choice, margins, *self.lp.row_bounds())
         costs = shape.costs
         if occupancy is not None:
             rates = occupancy.ravel() @ shape.payouts
@@ -203,25 +219,14 @@ class BellmanSystem:
             if status is not LPStatus.OPTIMAL:
                 return status, None
             if not self._add_broken_cuts(solution):
-                break
-        shape, sizes = self._shape, solution[self.lever_columns]
-        moves = np.where(sizes > 1e-3 * TOLERANCE, sizes, 0.0) * shape.per_lever * self.unit
-        weights = (
-            self.centre if self.known else self.centre + solution[self.weight_columns] * shape.per_weight * self.unit
-        )
-        incentive = np.bincount(shape.lever, moves, self.problem.incentives.size).astype(np.float64)
-        values = self.reference.values + solution[self.value_columns] * self.unit
-        return status, Point(weights, incentive, values, solution)
+                return status, Point(self, self._shape, solution)
 
     def conflict(self, margins: Floats) -> Ints | None:
         """After an infeasible `solve`, return states whose actions and `margins` alone make it so, if that is known."""
         if self.lp.proof is None or self.lp.proof[0][self._spend_row]:  # the payments depend on the whole route
             return None
-        (duals, excess), pairs, mdp = self.lp.proof, self._shape.pairs, self.problem.mdp
-        duals = duals[: pairs.size]
-        needs = np.bincount(
-            self._shape.owners, np.where(duals < 0, np.inf, duals * margins.ravel()[pairs]), mdp.n_states
-        )
+        duals, excess = self.lp.proof
+        needs = _needs(self._shape.pairs, duals, margins)
         # A state that adds only its margins to the proof can go, while the proof has that much to spare.
         order = needs.argsort()
         return order[needs[order].cumsum() > 0.9 * excess * self.unit]
@@ -233,9 +238,31 @@ class BellmanSystem:
         added = False
         for matrix, columns, lower in self._pools.values():
             excess = lower - matrix @ solution[columns]
-            broken = np.flatnonzero(excess > TOLERANCE)
+            broken = (excess > TOLERANCE).nonzero()[0]
             if broken.size:
                 worst = broken[np.argsort(-excess[broken])[: max(_CUTS_AT_ONCE, len(columns) // 4)]]
                 self.lp.add_rows(matrix[worst], columns, lower[worst], np.inf)
                 lower[worst], added = -np.inf, True
         return added
+
+
+@kernel
+def _bound_pairs(
+    pairs: Ints, gaps: Floats, unit: float, choice: Ints, margins: Floats, lower: Floats, upper: Floats
+) -> None:
+    """Make each chosen pair's row an equality, and give each other row its margin."""
+    for row in range(pairs.size):
+        state, action = divmod(pairs[row], margins.shape[1])
+        chosen = choice[state] == action
+        lower[row] = ((0.0 if chosen else margins[state, action]) - gaps[row]) / unit
+        upper[row] = lower[row] if chosen else np.inf
+
+
+@kernel
+def _needs(pairs: Ints, duals: Floats, margins: Floats) -> Floats:
+    """Return how much each state's margins add to a proof, or ∞ if that rests on the state's equality."""
+    needs = np.zeros(margins.shape[0])
+    for row in range(pairs.size):
+        state, action = divmod(pairs[row], margins.shape[1])
+        needs[state] += np.inf if duals[row] < 0.0 else duals[row] * margins[state, action]
+    return needs

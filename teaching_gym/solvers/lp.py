@@ -64,10 +64,9 @@ class LinearProgram:
         self.n_rows += size
         return np.arange(self.n_rows - size, self.n_rows)
 
-    def bound_rows(self, first: int, lower: Floats, upper: Floats) -> None:
-        """Change the bounds of the rows from `first` on."""
-        rows = slice(self.n_columns + first, self.n_columns + first + len(lower))
-        self.lower[rows], self.upper[rows] = lower, upper
+    def row_bounds(self) -> tuple[Floats, Floats]:
+        """Return the rows' lower and upper bounds, as views to be changed in place."""
+        return self.lower[self.n_columns :], self.upper[self.n_columns :]
 
     def cap_row(self, row: int, upper: float) -> None:
         """Change one row's upper bound."""

@@ -158,7 +158,7 @@ class Search(ABC):
         visits = self.mdp.visits(table[None])[0] * self.problem.headcount
         return visits, visits[:, None] * table
 
-    def children(self, choice: Ints, state: int, actions: Ints) -> Ints:
+    def children(self, choice: Ints, state: int, actions: Ints | list[int]) -> Ints:
         """Return copies of `choice` that take each of `actions` in `state`."""
         children = choice[None].repeat(len(actions), axis=0)
         children[:, state] = actions

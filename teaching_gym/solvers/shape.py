@@ -16,7 +16,7 @@ class Shape:
     """Each column is scaled so that its largest effect on a reward is 1. A side is one direction of one lever.
 
     Attributes:
-        pairs, owners, actions: the index, state and action of each distinct pair; there is a row for each.
+        pairs: the index of each distinct pair; there is a row for each.
         lever, per_lever: each side's lever, and how far a unit of its column moves that.
         per_weight: the same for the weights.
         prices, costs: of a unit of each side, in budget and as an objective whose largest entry is about 1.
@@ -28,7 +28,6 @@ class Shape:
     def __init__(self, problem: Problem) -> None:
         mdp, rewards, levers = problem.mdp, problem.rewards, problem.incentives
         self.pairs = np.flatnonzero(rewards.distinct)
-        self.owners, self.actions = np.divmod(self.pairs, mdp.n_actions)
         up, down = np.flatnonzero(levers.high > 0), np.flatnonzero(levers.low < 0)
         self.lever, sign = np.concatenate([up, down]), np.repeat([1.0, -1.0], [up.size, down.size])
         self.per_lever = sign / _strength(rewards.payments.matrix)[self.lever]
@@ -51,7 +50,10 @@ class Shape:
         self.payouts, self.fines = (abs(payments) + payments) / 2, (abs(payments) - payments) / 2
         self.gains, self.losses = (abs(features) + features) / 2, (abs(features) - features) / 2
         own = np.eye(mdp.n_states) if dense else sparse.eye_array(mdp.n_states, format="csr")
-        values, weights = own[self.owners] - onward[self.pairs], tidy(-features * self.per_weight)[self.pairs]
+        values, weights = (
+            own[self.pairs // mdp.n_actions] - onward[self.pairs],
+            tidy(-features * self.per_weight)[self.pairs],
+        )
         self.known, self.observed = join(values, -payments[self.pairs]), join(values, weights)
         self.hidden = join(self.known, weights)
 

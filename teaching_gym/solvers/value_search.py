@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from teaching_gym.checks import Bools, Floats, Ints
+from teaching_gym.compiled import kernel
 from teaching_gym.learners import Response
 from teaching_gym.problem import Value
 from teaching_gym.solvers.bellman import BellmanSystem, Point
@@ -81,18 +82,12 @@ class ValueSearch(Search):
             if self.nodes < 4 or self.nodes % 8 == 0:
                 self._guess(choice, self.problem.rewards.table(point.weights, point.incentive), rewards)
 
-        # The value is that of the fixed states plus the frontier's, so each action there loses at least its regret.
-        least, regrets = gross + paid, values[frontier, None] - plans.q[0][frontier]
-        regrets *= np.maximum(visits[frontier, None], 1e-300)  # a closed pair's ∞ must survive a visit that underflows
-        viable = regrets < self.cutoff + self._ties - least
-        # Branch where the viable actions lose most on average. A state with none ends the node.
-        counts = viable.sum(axis=1)
-        if not counts.all():
-            return []
-        k = (regrets.sum(axis=1, where=viable) / counts + 1e-3 * self.goal.tolerance * visits[frontier]).argmax()
-        actions = regrets[k].argsort(kind="stable")[: counts[k]]
-        losses = [self._at_least(bound, least + regret) for regret in regrets[k, actions].tolist()]
-        return list(zip(losses, self.children(choice, frontier[k], actions), strict=True))
+        least, regrets = gross + paid, np.empty(self.mdp.n_actions)
+        room = self.cutoff + self._ties - least
+        state = _branch(frontier, visits, values, plans.q[0], room, 1e-3 * self.goal.tolerance, regrets)
+        viable = sorted((regret, action) for action, regret in enumerate(regrets.tolist()) if regret < room)
+        children = self.children(choice, state, [action for _, action in viable])
+        return [(self._at_least(bound, least + regret), children[k]) for k, (regret, _) in enumerate(viable)]
 
     def try_policy(self, policy: Ints) -> bool | None:
         """Make `policy` the incumbent if it can be bought; return whether it can, or None if it is no better."""
@@ -161,13 +156,13 @@ class ValueSearch(Search):
             gains = (self.occupancy(policy)[0][:, None] * (q - values[:, None]) * self.allowed).ravel()
             for pair in (-gains).argsort()[: min((gains > self.goal.tolerance).sum(), _SWITCHES)].tolist():
                 state, action = divmod(pair, self.mdp.n_actions)
-                if self.try_policy(self.children(policy, state, np.array([action]))[0]):
+                if self.try_policy(self.children(policy, state, [action])[0]):
                     break
 
     def _probe(self) -> None:
         """Close the pairs that cannot be taught even alone."""
         for state, action in np.argwhere(self.allowed & (self.root < 0)[:, None]):
-            choice = self.children(self.root, state, np.array([action]))[0]
+            choice = self.children(self.root, state, [action])[0]
             if self.relax(choice, self.system.margin * (self.allowed & (choice >= 0)[:, None])) is None:
                 self._conflicts.add(choice, np.array([state]))
 
@@ -189,3 +184,25 @@ class ValueSearch(Search):
     def _paid(self, point: Point, occupancy: Floats) -> float:
         """Return the payments that count against the value."""
         return float(np.vdot(occupancy, self.problem.rewards.paid(point.incentive[None]))) if self.goal.net else 0.0
+
+
+@kernel
+def _branch(frontier: Ints, visits: Floats, values: Floats, q: Floats, room: float, tie: float, regrets: Floats) -> int:
+    """Return the frontier state whose viable actions lose most on average, or one that has none; write its `regrets`.
+
+    The value is that of the fixed states plus the frontier's, so an action there loses at least its regret: the visits
+    times what its Q-value falls short by. It is viable if that is less than `room`.
+    """
+    best, most = frontier[0], -np.inf
+    for state in frontier:
+        total, count, weight = 0.0, 0, max(visits[state], 1e-300)  # a closed pair's ∞ must survive an underflow
+        for action in range(q.shape[1]):
+            regret = weight * (values[state] - q[state, action])
+            if regret < room:
+                total, count = total + regret, count + 1
+        score = total / count + tie * weight if count else np.inf
+        if score > most:
+            best, most = state, score
+    for action in range(q.shape[1]):
+        regrets[action] = max(visits[best], 1e-300) * (values[best] - q[best, action])
+    return best

@@ -1,3 +1,5 @@
+import os
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from teaching_gym import reference
 from teaching_gym.reference.notation import irl_rows
 from teaching_gym.solvers import score_offer
 
+EPISODES = 500 if os.environ.get("TEACHING_GYM_FULL") else 60
 EXPERT, VALUE = tg.load("thesis-expert"), tg.load("thesis-value")
 UNPAID = EXPERT.problem.mdp.solve(EXPERT.weights).policy
 
@@ -79,14 +82,14 @@ def test_the_phase_transition_is_where_the_printed_programs_turn_to_zero():
 @pytest.mark.parametrize("goal", ["target", "value"])
 def test_verdicts_are_right_for_every_kind_of_problem(goal):
     statuses = []
-    for seed in range(60):
+    for seed in range(EPISODES):
         problem, weights = small_problem(seed, goal)
         outcome, truth = ta.teach(tg.Scenario(problem, weights), "max-slack", seed=0), tg.solve(problem, weights)
         statuses.append(outcome.status)
         assert outcome.status != "unteachable" or truth.status == "unteachable", seed
         assert outcome.status != "optimal" or outcome.value >= truth.value - 1e-6, seed
     assert set(statuses) <= {"taught", "unteachable", "optimal", "out_of_rounds"}
-    assert statuses.count("out_of_rounds") < 15
+    assert statuses.count("out_of_rounds") < EPISODES / 4
 
 
 def test_kappa_and_the_threshold_stop_early_and_claim_no_optimum():

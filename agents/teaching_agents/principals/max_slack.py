@@ -88,16 +88,17 @@ class MaxSlack(Principal):
         found = best_for(problem, self.guess, beat) if self._choose(None) else None  # line 11, Program 3.39
         if found is None:
             assert self._program is not None and self.penalty is not None
-            if guess := self._program.improvable(self.penalty, goal, beat, plans_for(problem, 500, 20, 500)):
+            worthwhile = beat + goal.net * problem.margin  # a net value could otherwise creep up by rounding errors
+            if guess := self._program.improvable(self.penalty, goal, worthwhile, plans_for(problem, 500, 20, 500)):
                 self.guess = guess.weights
-                found = best_for(problem, self.guess, beat) or replace(guess, loss=-beat - 2 * goal.tolerance)
+                found = best_for(problem, self.guess, beat) or replace(guess, loss=-worthwhile - 2 * goal.tolerance)
         if found is None:
             finding = self._examine(history, beat if self.kappa else None)
             if finding.verdict == Status.OPTIMAL and self.kappa:  # within κ of the best, which may not be the best
                 return Status(self._examine(history).verdict or Status.STOPPED)
             if finding.witness is None:
                 return Status(finding.verdict or Status.STOPPED)  # line 9
-            if not self._choose(problem.rewards.merge(finding.witness.policy), beat=beat + 2 * goal.tolerance):
+            if not self._choose(problem.rewards.merge(finding.witness.policy), beat=-finding.witness.loss):
                 return finding.witness.incentive
             found = best_for(problem, self.guess, beat) or finding.witness
         policy = problem.rewards.merge(found.policy)

@@ -95,7 +95,7 @@ def test_the_simplex_method_agrees_with_scipy_as_a_program_changes(monkeypatch):
             matrix, costs = np.vstack([matrix, rows]), rng.integers(-1, 2, 6).astype(float)
             lower = rng.integers(-3, 2, len(matrix)).astype(float)
             upper = lower + rng.choice([0, 2, np.inf], len(matrix))
-            program.bound_rows(0, lower, upper)
+            program.row_bounds()[0][:], program.row_bounds()[1][:] = lower, upper
             status, point = program.minimise(columns, costs)
             answer = milp(costs, constraints=LinearConstraint(matrix, lower, upper), bounds=Bounds(low, high))
             assert status is (LPStatus.OPTIMAL if answer.success else LPStatus.INFEASIBLE), seed
