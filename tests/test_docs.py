@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+import teaching_agents as ta
+import teaching_gym as tg
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -31,3 +34,9 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"^```.*?^```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
     for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", prose):
         assert (page.parent / link).exists(), link
+
+
+@pytest.mark.parametrize(("prefix", "package"), [("tg", tg), ("ta", ta)])
+def test_the_reference_lists_every_public_name(prefix, package):
+    listed = set(re.findall(rf"`{prefix}\.(\w+)", (ROOT / "docs" / "api.md").read_text(encoding="utf-8")))
+    assert listed == set(package.__all__)
