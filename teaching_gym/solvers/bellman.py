@@ -210,7 +210,8 @@ class BellmanSystem:
                 self.lp.set_entries(np.full(rates.size, self._spend_row), self.lever_columns, rates)
                 self._spend_rates = rates
         self._limit(self._spend_row, np.inf if occupancy is None or max_spend is None else max_spend)
-        return self.minimise(*objective or (self.lever_columns, costs), seconds)
+        columns, costs = objective or (self.lever_columns, costs)
+        return self.minimise(columns, costs, seconds)
 
     def minimise(self, columns: Ints, costs: Floats, seconds: float = np.inf) -> tuple[LPStatus, Point | None]:
         """Minimise any objective over the model as it stands."""

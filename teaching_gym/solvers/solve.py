@@ -57,6 +57,7 @@ def solve(problem: Problem, weights: Any, *, time_limit: float | None = None) ->
     """Return the cheapest incentive that meets a target, or that buys the best value.
 
     The search is exact and can take exponential time. After `time_limit` seconds it returns the best found and a bound.
+    It is for the optimal learner, whatever learner the problem assumes.
     """
     if not isinstance(problem, Problem):
         raise ValueError(f"problem must be a tg.Problem, such as tg.load(name).problem, not {type(problem).__name__}")

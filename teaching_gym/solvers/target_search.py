@@ -60,7 +60,7 @@ class TargetSearch(Search):
         return self._keep(point, trusted=not self.system.known)
 
     def _terms(self, choice: Ints) -> tuple[Floats, dict[str, Any]]:
-        margins = self.system.margin * self.goal.rivals
+        margins = np.where(self.goal.rivals, self.system.margin, 0.0)
         if self.problem.max_spend is None:
             return margins, {}
         if self.system.known:  # the payments depend on the route, so no tie may send the learner another way

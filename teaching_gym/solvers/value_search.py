@@ -176,7 +176,7 @@ class ValueSearch(Search):
         return loss if loss > bound + 1e-3 * self.goal.tolerance else bound  # rounding must not end a dive
 
     def _terms(self, choice: Ints, reached: Bools, occupancy: Floats) -> tuple[Floats, dict[str, Any]]:
-        margins = self.system.margin * ((reached & (choice >= 0))[:, None] & self.allowed)
+        margins = np.where((reached & (choice >= 0))[:, None] & self.allowed, self.system.margin, 0.0)
         if not self.problem.counts_payments:
             return margins, {}
         return margins, {"occupancy": occupancy, "max_spend": self.problem.max_spend, "thrifty": self.goal.net}

@@ -69,7 +69,7 @@ class _SlackSearch(Search):
         if (spare := float(ideal.values @ self.goal.start) - self.beat) < 0:  # 3.34
             return []
         reached, (visits, occupancy) = self.mdp.reached(choice), self.occupancy(choice)
-        margins = _margin(self.system) * ((reached & (choice >= 0))[:, None] & self.allowed)  # 3.30
+        margins = np.where((reached & (choice >= 0))[:, None] & self.allowed, _margin(self.system), 0.0)  # 3.30
         limit = _spending(self.problem, spare)
         point = self.relax(choice, margins, occupancy=occupancy, max_spend=limit, objective=self.objective)
         if point is None or (loss := self._loss(point)) >= self.cutoff:
@@ -137,7 +137,7 @@ def _teach(
         led = matters[:, None] & problem.rewards.distinct  # 3.30, 3.71
         if occupancy is not None:
             limit = _spending(problem, float(np.vdot(occupancy, goal.table)) - beat)  # 3.34, 3.76
-    margins = strict * _margin(system) * led
+    margins = np.where(strict & led, _margin(system), 0.0)
     choice = np.where(matters, policy, rest)
     return system.solve(choice, margins, occupancy=occupancy, max_spend=limit, objective=objective)[1]
 

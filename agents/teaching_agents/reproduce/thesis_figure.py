@@ -16,7 +16,8 @@ def draw(runs: Sequence[Run]) -> Figure:
     """Return the incentives found, above the rounds that each setting takes."""
     figure = blank(12, 7.6)
     figure.set_layout_engine("constrained", h_pad=0.15)
-    above, below = figure.subfigures(2, 1)
+    rows = figure.add_gridspec(2, 1)
+    above, below = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
     shown = {name: run for name in _MAPS for run in runs if name in run.experiment.source}
     frames = {
         name: Frame.of(run.problem, run.incentive, run.outcome.policy, run.outcome.value)
