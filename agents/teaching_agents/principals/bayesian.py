@@ -1,13 +1,15 @@
 """The default principal: a Gaussian belief, offers that are likely to work and to tell, and verdicts by proof."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from teaching_agents.beliefs.system import hidden_system
 from teaching_agents.offers.courses import Course
+from teaching_agents.offers.deep_cut import central_offer, middle_offer
 from teaching_agents.offers.gaussian_rule import Aim, aim, pursue
 from teaching_agents.offers.improve import improve
-from teaching_agents.offers.joint import joint_polytope
 from teaching_agents.offers.probe import probe
-from teaching_agents.offers.simulation import Panel
 from teaching_agents.principals.base import Status
 from teaching_agents.principals.believer import Believer
 from teaching_agents.proofs import Finding
@@ -22,6 +24,7 @@ _DOUBT = -1.5  # headroom below which a proof is looked for
 _CLOSE = 1.04  # lowering ends within this factor of the least cost
 _PROBES = 10
 _WITNESSES = 12
+_PATIENCE = 10  # rounds
 
 
 class Bayesian(Believer):
@@ -76,10 +79,11 @@ class Bayesian(Believer):
             return pursue(self.problem, self.belief, goal.options, budget=budget, failed=self.unseen_failures)
         return aim(self.problem, self.belief, goal.options, boldness=self.boldness, budget=budget)
 
-    def _repeats(self, offer: Floats) -> bool:
-        """Whether an offer much like this one has been made."""
+    def _repeats(self, offer: Floats, margins: float = 1 / 3) -> bool:
+        """Whether an offer within so many `margins` of this one has been made."""
         offers = np.reshape([evidence.incentive for evidence in self.history], (-1, len(offer)))
-        return bool((np.abs(offers - offer).max(axis=1) <= self.problem.margin / 3 + 1e-6 * np.abs(offer).max()).any())
+        near = margins * self.problem.margin + 1e-7 * np.abs(offer).max()
+        return bool((np.abs(offers - offer).max(axis=1) <= near).any())
 
     def _teach(self, goal: Target, problem: Problem) -> Floats | Status:
         """Teach the target within the budget of `problem`, which may be lower than the real one."""
@@ -94,14 +98,21 @@ class Bayesian(Believer):
             return Status.STOPPED if repeats else offer.incentive
         return self._cut(problem, finding.witness)
 
-    def _cut(self, problem: Problem, witness: Found) -> Floats:
-        """Return an offer that works or rules out many of the weights that could still be taught."""
-        joint = joint_polytope(problem, self.belief, Course.of(problem, witness.policy, self.value))
-        if joint is not None and self.belief.cuts is not None:
-            offer = joint.incentive(joint.centre)
-            if Panel(problem, joint.weights(joint.centre[None])).score(offer).success[0]:
-                return offer
-        return witness.incentive
+    def _cut(self, problem: Problem, witness: Found) -> Floats | Status:
+        """Return a new offer that works, or rules out the witness and as many like it as can be.
+
+        Central offers waste budget on idle levers, and the witness's own can creep by one margin a round. So in a
+        long episode they take turns.
+        """
+        course = Course.of(problem, witness.policy, self.value)
+        rules: list[Callable[[], Floats | None]] = [
+            lambda: central_offer(problem, self.belief, course),
+            lambda: middle_offer(hidden_system(problem, self.history), course, self.rng(3)),
+        ]
+        rules.insert(0 if len(self.history) > _PATIENCE and len(self.history) % 2 else 2, lambda: witness.incentive)
+        offers = (offer for rule in rules if (offer := rule()) is not None and not self._repeats(offer, 0.0))
+        # Near a discount of 1, the tolerance for ties can keep a witness alive whose offer has already failed.
+        return next(offers, Status.STOPPED)
 
     def _lower(self, goal: Target, cost: float) -> Floats | Status:
         """Try for a little over what the believed learner costs, until nothing much below `cost` can work."""

@@ -1,0 +1,43 @@
+"""An offer that either works or rules out many of the weights that could still be taught, so that a proof nears."""
+
+import numpy as np
+
+from teaching_agents.beliefs.belief import Belief
+from teaching_agents.offers.courses import Course
+from teaching_agents.offers.joint import joint_polytope
+from teaching_agents.offers.simulation import Panel
+from teaching_gym import Problem
+from teaching_gym.checks import Floats
+from teaching_gym.solvers.bellman import BellmanSystem
+
+_DIRECTIONS = 4
+
+
+def central_offer(problem: Problem, belief: Belief, course: Course) -> Floats | None:
+    """Return the incentive at the centre of the joint polytope, if its Gaussian fit finds one."""
+    joint = joint_polytope(problem, belief, course) if belief.cuts is not None else None
+    if joint is None:
+        return None
+    offer = joint.incentive(joint.centre)
+    policy = Panel(problem, joint.weights(joint.centre[None])).plan(offer).policy[0]
+    return offer if course.options[np.arange(len(policy)), policy].all() else None
+
+
+def middle_offer(system: BellmanSystem, course: Course, rng: np.random.Generator) -> Floats | None:
+    """Return the mean incentive of opposite corners of that polytope. Being linear programs, they bear a flat one."""
+    problem, columns = system.problem, system.lever_columns
+    margins = system.margin * (problem.rewards.distinct & ~course.options)
+    occupancy = problem.occupancy(problem.mdp.policy_table(course.policy)[None])[0]
+    directions = rng.standard_normal((_DIRECTIONS, len(columns)))
+    corners = [
+        system.solve(
+            problem.rewards.merge(course.policy),
+            margins,
+            occupancy=occupancy,
+            max_spend=course.max_spend,
+            objective=(columns, costs),
+        )[1]
+        for costs in (*directions, *-directions)
+    ]
+    offers = [corner.incentive for corner in corners if corner is not None]
+    return np.mean(offers, axis=0) if offers else None
