@@ -51,9 +51,8 @@ def features() -> None:
     for scenario in scenarios(2, KINDS[:2], states=10_000, features=20, tightness=1.1):
         started = time.process_time()
         outcome = ta.teach(scenario, seed=0)
-        print(
-            f"10,000 states: {outcome.status} in {outcome.rounds} rounds, {time.process_time() - started:.1f} s; {peak()}"
-        )
+        seconds = time.process_time() - started
+        print(f"10,000 states: {outcome.status} in {outcome.rounds} rounds, {seconds:.1f} s; {peak()}")
 
 
 def value() -> None:

@@ -94,6 +94,7 @@ def maze(options: str) -> str:
 
 
 PEER = "peer.solve('modified_policy_iteration', epsilon=1e-9, max_iter=2000)"
+TRAIN = "ta.train(problem, steps=20_000, num_levels=64, eval_levels=16, progress=False)"
 STEP = "env.step(offer)"
 TIGHT, VALUE = "maze(tightness=1.1)", "maze(goal='value', tightness=0.8)"
 ROWS = [
@@ -128,7 +129,7 @@ ROWS = [
     ),
     Row("`ta.infer`, hmc, 200 draws", 10, "walks = log()", "ta.infer(problem, walks, draws=200, seed=0)"),
     Row("  baseline: mh, 200 draws", 10, "walks = log()", "ta.infer(problem, walks, method='mh', draws=200, seed=0)"),
-    Row("`ta.train`, 20,000 steps", 10, "maze(budget=n)", "ta.train(problem, steps=20_000, num_levels=64, eval_levels=16)"),
+    Row("`ta.train`, 20,000 steps", 10, "maze(budget=n)", TRAIN),
     Row("`--help`", 1, "", "$ --help"),
     Row("`solve`", 100, "", "$ solve " + maze("tightness=1.1")),
     Row("`teach`", 20, "", "$ teach " + maze("tightness=1.1")),
