@@ -26,7 +26,7 @@ def central_offer(problem: Problem, belief: Belief, course: Course) -> Floats | 
 def middle_offer(system: BellmanSystem, course: Course, rng: np.random.Generator) -> Floats | None:
     """Return the mean incentive of opposite corners of that polytope. Being linear programs, they bear a flat one."""
     problem, columns = system.problem, system.lever_columns
-    margins = system.margin * (problem.rewards.distinct & ~course.options)
+    margins = np.where(problem.rewards.distinct & ~course.options, system.margin, 0.0)
     occupancy = problem.occupancy(problem.mdp.policy_table(course.policy)[None])[0]
     directions = rng.standard_normal((_DIRECTIONS, len(columns)))
     corners = [
