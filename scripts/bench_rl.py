@@ -17,6 +17,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+import torch
 
 import teaching_agents as ta
 from teaching_agents.rl import SB3VecEnv
@@ -33,6 +34,7 @@ CASES: dict[str, tuple[dict[str, Any], int]] = {  # the env's keywords, and how 
 }
 TEACHERS: dict[str, dict[str, Any]] = {
     "ppo": {"steps": 600_000},
+    "ppo-long": {"steps": 1_000_000},
     "gradient": {"warm_start": "gradient", "warm_steps": 1_000_000, "steps": 100_000},
     "gradient-long": {"warm_start": "gradient", "warm_steps": 2_000_000, "steps": 100_000},
     "imitation": {"warm_start": "bayesian", "warm_steps": 6_000, "steps": 100_000},
@@ -41,7 +43,7 @@ TEACHERS: dict[str, dict[str, Any]] = {
 }
 BASELINES = ("random", "constant", "bayesian")
 ROWS = {
-    "easy": (*BASELINES, "unwrapped", "ppo", "sac", "recurrent-ppo", "imitation", "gradient"),
+    "easy": (*BASELINES, "unwrapped", "ppo", "ppo-long", "sac", "recurrent-ppo", "imitation", "gradient"),
     "tight": (*BASELINES, "ppo", "gradient"),
     "value": (*BASELINES, "oracle", "ppo", "gradient-long"),
 }
@@ -135,6 +137,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if strays := set(arguments.rows) - set(known):
         parser.error(f"unknown rows: {', '.join(sorted(strays))}")
+    torch.set_num_threads(1)
     results = json.loads(arguments.results.read_text()) if arguments.results.exists() else {}
     SB3VecEnv.step_wait = timed("env", SB3VecEnv.step_wait)
     begin = share_levels()
