@@ -52,6 +52,17 @@ def compare(runs: int) -> None:
         print(f"  hmc: {agreed} converged, in a median of {np.median(seconds):.2f} s and at most {max(seconds):.2f} s")
 
 
+def loss(runs: int) -> None:
+    """Print hmc's loss beside its closest rival's on the walks of `reproduce elicitation`, which draws less."""
+    for eta in (1.0, 4.0, 8.0):
+        shows = [Demonstration.draw(Setting(eta=eta), 0, run) for run in range(10 * runs)]
+        ours, theirs = (
+            np.array([shown.loss(timed(shown, method)[0].policy) for shown in shows]) for method in ("hmc", "counts")
+        )
+        error = (ours - theirs).std(ddof=1) / np.sqrt(len(shows))
+        print(f"eta {eta:g}, {len(shows)} runs: hmc {ours.mean():.2f}, counts {theirs.mean():.2f}, gap ± {error:.2f}")
+
+
 def scaling(runs: int) -> None:
     """Print hmc's time against the steps, once they are counted, and against the states."""
     for setting, size in (
@@ -87,7 +98,12 @@ def calibration(runs: int) -> None:
         )
 
 
-PARTS: dict[str, Callable[[int], None]] = {"compare": compare, "scaling": scaling, "calibration": calibration}
+PARTS: dict[str, Callable[[int], None]] = {
+    "compare": compare,
+    "loss": loss,
+    "scaling": scaling,
+    "calibration": calibration,
+}
 
 
 def main() -> None:

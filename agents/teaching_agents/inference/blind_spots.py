@@ -41,7 +41,7 @@ class BlindSpots:
                 "Only η times the reward shows. To tell them apart, fix η or add steps under other incentives."
             )
         if self.unvisited:
-            names = ", ".join(map(repr, self.unvisited[:5])) + (", ..." if len(self.unvisited) > 5 else "")
+            names = ", ".join(map(repr, self.unvisited[:5])) + (" and others" if len(self.unvisited) > 5 else "")
             notes.append(f"No step was seen in {len(self.unvisited)} of the states with a choice: {names}.")
         return notes
 
