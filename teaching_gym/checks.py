@@ -1,5 +1,6 @@
 """Array type aliases, and checks on users' arguments whose errors name the argument."""
 
+import contextlib
 import math
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -34,3 +35,23 @@ def count(value: Any, argument: str, *, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{argument} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def parse_options(text: str) -> dict[str, Any]:
+    """Read "key=value,key=value". A value is a number, true, false, none or, failing those, text."""
+    options: dict[str, Any] = {}
+    for item in filter(str.strip, text.split(",")):
+        key, equals, value = (part.strip() for part in item.partition("="))
+        if not (key and equals):
+            raise ValueError(f"the option {item!r} must have the form key=value")
+        if key in options:
+            raise ValueError(f"the option {key!r} is given twice")
+        options[key] = _read_value(value)
+    return options
+
+
+def _read_value(text: str) -> Any:
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            return kind(text)
+    return {"true": True, "false": False, "none": None, "null": None}.get(text.lower(), text)

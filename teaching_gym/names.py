@@ -2,9 +2,9 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -25,21 +25,35 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
     return ValueError(f"unknown {kind} {name!r}; choose from {listed}")
 
 
+def check_options(owner: str, options: Iterable[str], known: Collection[str]) -> None:
+    """Refuse any of the `options` that `owner`, a built-in problem or learner, does not take."""
+    for option in options:
+        if option not in known:
+            raise unknown(f"option of {owner}", option, known) if known else ValueError(f"{owner} takes no options")
+
+
 class Names(tuple[str, ...]):
     """A tuple of distinct names of one `kind`. In look-ups, a string is a name and an integer an index.
 
+    Names that were given as something else, such as tuples or whole numbers, are also found by that.
     Names of state-action pairs have `axes`, the states and actions. They also take a (state, action) tuple for a key
     and an (S, A) array for a vector.
     """
 
     kind: str
     axes: "tuple[Names, Names] | None" = None
+    _objects: Mapping[Any, int] | None = None
 
     @classmethod
     def of(cls, kind: str, names: Iterable[object] | None, size: int) -> "Names":
         """Check that there are `size` distinct `names`. Without any, they are "0", "1", and so on."""
-        self = cls(map(str, range(size) if names is None else names))
+        if names is not None and not np.iterable(names):
+            raise ValueError(f"{kind}s: expected a list of {size} names, got {names!r}")
+        given = range(size) if names is None else list(names)
+        self = cls(map(str, given))
         self.kind = kind
+        if names is not None and set(map(type, given)) != {str}:
+            self._objects = {name: index for index, name in enumerate(given) if isinstance(name, Hashable)}
         if len(self) != size:
             raise ValueError(f"{kind}s: expected {size} names, got {len(self)}")
         if names is not None and len(set(self)) != size:
@@ -51,9 +65,24 @@ class Names(tuple[str, ...]):
         """The index of each name."""
         return {name: index for index, name in enumerate(self)}
 
+    def has(self, key: Any) -> bool:
+        """Whether `key` is itself a name, so that a tuple which is one is not taken apart."""
+        try:
+            return key in (self.positions if isinstance(key, str) else self._objects or ())
+        except TypeError:  # an array, or a tuple that holds one
+            return False
+
     def find(self, key: Any, argument: str) -> int:
         """Return the index that `key`, a name or an index, stands for."""
-        if isinstance(key, Integral) and not isinstance(key, bool):
+        is_index = isinstance(key, Integral) and not isinstance(key, bool)
+        if self._objects and self.has(key) and not isinstance(key, str):
+            if is_index and 0 <= key < len(self) and key != self._objects[key]:
+                raise ValueError(
+                    f"{argument}: {key} is the name of one {self.kind} and the index of another; "
+                    f"write {str(key)!r} for the one or {self[key]!r} for the other"
+                )
+            return self._objects[key]
+        if is_index:
             if 0 <= int(key) < len(self):
                 return int(key)
             raise ValueError(f"{argument}: {self.kind} {key} is out of range; there are {len(self)} {self.kind}s")
@@ -86,9 +115,12 @@ class Names(tuple[str, ...]):
         return self.vector(value, argument, **options)
 
     def flags(self, keys: Any, argument: str) -> Bools:
-        """Return one flag per name from a key, several keys, a boolean mask or None."""
-        keys = [] if keys is None else list(keys) if np.iterable(keys) and not isinstance(keys, str) else [keys]
-        if keys and all(np.asarray(key).dtype == bool for key in keys):
+        """Return one flag per name from a key, several keys, a mask or None."""
+        several = np.iterable(keys) and not isinstance(keys, str) and not self.has(keys)
+        keys = [] if keys is None else list(keys) if several else [keys]
+        # As indices, a 0 or 1 for each name would repeat one, which nobody means.
+        binary = len(keys) == len(self) and all(isinstance(key, Real) and key in (0, 1) for key in keys)
+        if (binary and len(set(keys)) < len(keys)) or (keys and all(np.asarray(key).dtype == bool for key in keys)):
             return self.vector(keys, argument) > 0
         flags = np.zeros(len(self), bool)
         flags[[self.find(key, argument) for key in keys]] = True

@@ -26,8 +26,8 @@ _ENV_KEYWORDS = ("learner", "observe", "draw", "episodes", "horizon", "starts", 
 
 def env_keywords(env: list[str] | None, **named: str | None) -> dict[str, Any]:
     """Return the env's keywords from `--env` and the options that have a name of their own."""
-    from teaching_gym.domains import parse_options
-    from teaching_gym.io.problem_file import read_learner
+    from teaching_gym.checks import parse_options
+    from teaching_gym.learners import make_learner
     from teaching_gym.names import unknown
 
     keywords = parse_options(",".join(env or [])) | {key: value for key, value in named.items() if value is not None}
@@ -35,8 +35,7 @@ def env_keywords(env: list[str] | None, **named: str | None) -> dict[str, Any]:
         if key not in _ENV_KEYWORDS:
             raise unknown("env keyword", key, _ENV_KEYWORDS)
     if "learner" in keywords:
-        name, _, options = str(keywords["learner"]).partition(":")
-        keywords["learner"] = read_learner(name, parse_options(options))
+        keywords["learner"] = make_learner(keywords["learner"])
     return keywords
 
 

@@ -1,10 +1,10 @@
 """The built-in problems. A name may carry options, as in "maze:states=36,goal=value,seed=2"."""
 
-import contextlib
 import inspect
 from collections.abc import Callable
 from typing import Any
 
+from teaching_gym.checks import parse_options
 from teaching_gym.domains import child, toy_text
 from teaching_gym.domains.generated import generate
 from teaching_gym.domains.grid import grid, grid_mdp
@@ -12,7 +12,7 @@ from teaching_gym.domains.maze import maze, maze_mdp
 from teaching_gym.domains.random_mdp import random, random_mdp
 from teaching_gym.domains.simple_walk import simple_walk
 from teaching_gym.domains.student import student
-from teaching_gym.names import unknown
+from teaching_gym.names import check_options, unknown
 from teaching_gym.problem import Scenario
 
 __all__ = ["DOMAINS", "build", "generate", "grid_mdp", "maze_mdp", "parse_options", "random_mdp"]
@@ -36,26 +36,6 @@ DOMAINS: dict[str, Callable[..., Scenario]] = {
 }
 
 
-def parse_options(text: str) -> dict[str, Any]:
-    """Read "key=value,key=value". A value is a number, true, false, none or, failing those, text."""
-    options: dict[str, Any] = {}
-    for item in filter(str.strip, text.split(",")):
-        key, equals, value = (part.strip() for part in item.partition("="))
-        if not (key and equals):
-            raise ValueError(f"the option {item!r} must have the form key=value")
-        if key in options:
-            raise ValueError(f"the option {key!r} is given twice")
-        options[key] = _read_value(value)
-    return options
-
-
-def _read_value(text: str) -> Any:
-    for kind in (int, float):
-        with contextlib.suppress(ValueError):
-            return kind(text)
-    return {"true": True, "false": False, "none": None, "null": None}.get(text.lower(), text)
-
-
 def build(name: str, **options: Any) -> Scenario:
     """Return a built-in scenario."""
     name, _, text = name.partition(":")
@@ -65,7 +45,5 @@ def build(name: str, **options: Any) -> Scenario:
     known = list(inspect.signature(DOMAINS[name]).parameters)
     if "options" in known:
         known = known[:-1] + list(inspect.signature(generate).parameters)[2:]
-    for option in options:
-        if option not in known:
-            raise unknown(f"option of {name}", option, known) if known else ValueError(f"{name} takes no options")
+    check_options(name, options, known)
     return DOMAINS[name](**options)

@@ -14,11 +14,6 @@ from teaching_gym.observations import ActionProbabilities, Observation, VisitCou
 from teaching_gym.problem import Problem
 
 
-def read_policy(path: FilePath, mdp: MDP, *, learner: str | None = None) -> Ints:
-    """Return the (S,) policy in the columns `state` and `action`, with −1 where a state or its action is left out."""
-    return _policy(for_learner(read_table(path, ["state", "action"], ["learner"]), mdp.states, ["state"], learner), mdp)
-
-
 def read_observations(path: FilePath, problem: Problem, *, learner: str | None = None) -> dict[str | None, Observation]:
     """Return what was seen in each round. Without a `round` column, the one key is None.
 

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,9 @@ from teaching_gym.io.places import read_entries, read_pairs, read_vector, spread
 from teaching_gym.io.settings import NUMBER, Section, check_version
 from teaching_gym.io.tables import FilePath, Table
 from teaching_gym.io.text import read_text
-from teaching_gym.learners import LEARNERS, Learner
+from teaching_gym.learners import Learner, built_in_learner
 from teaching_gym.mdp import MDP
-from teaching_gym.names import Names, unknown
+from teaching_gym.names import Names
 from teaching_gym.problem import (
     BetaPrior,
     Incentives,
@@ -76,18 +76,6 @@ def read_problem(path: FilePath) -> Scenario:
     if "learners" in file or "population" in file:
         return _several(file, limits)
     return _one(file, limits)
-
-
-def read_learner(name: str, options: Mapping[str, Any]) -> Learner:
-    """Return the built-in learner of this name, with these options."""
-    if name not in LEARNERS:
-        raise unknown("learner", name, LEARNERS)
-    build: Any = LEARNERS[name]
-    known = [field.name for field in fields(build)]
-    for option in options:
-        if option not in known:
-            raise unknown(f"option of {name}", option, known) if known else ValueError(f"{name} takes no options")
-    return build(**options)
 
 
 def _several(file: Section, limits: dict[str, Any]) -> Scenario:
@@ -258,4 +246,4 @@ def _learner(learner: Section, key: str) -> Learner | None:
         return None
     name = given if isinstance(given, str) else learner.section(key).need("name", str)
     with learner.blamed():
-        return read_learner(name, {} if isinstance(given, str) else {k: v for k, v in given.items() if k != "name"})
+        return built_in_learner(name, {} if isinstance(given, str) else {k: v for k, v in given.items() if k != "name"})

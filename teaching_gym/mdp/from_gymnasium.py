@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from scipy import sparse
 
@@ -23,7 +24,9 @@ def from_gymnasium(
     A state is terminal if a move into it ends the episode. Its own rows are dropped and it pays nothing, as Gymnasium
     pays on arrival. If play can also enter it without the episode ending, the ending moves go to one extra, last state.
     """
-    task = env.unwrapped
+    if not isinstance(env, gym.Env):
+        raise ValueError(f"env must be a Gymnasium env, as gym.make returns, not {type(env).__name__}")
+    task: Any = env.unwrapped
     if not hasattr(task, "P"):
         raise ValueError(f"env: {type(task).__name__} has no transition table `P`; only tabular tasks can be read")
     n_states, n_actions = int(task.observation_space.n), int(task.action_space.n)

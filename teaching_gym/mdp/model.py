@@ -215,10 +215,10 @@ class MDP:
 
     def read_actions(self, policy: Any, argument: str = "policy", *, partial: bool = False) -> Ints:
         """Return (S,) available actions from indices or names. If `partial`, −1 stands for an unseen state."""
-        given = policy if isinstance(policy, np.ndarray) else np.array(policy, dtype=object)
+        given = np.fromiter(policy, object) if isinstance(policy, list | tuple) else np.asarray(policy)
         if given.shape != (self.n_states,):
             raise ValueError(f"{argument} must give one action per state, ({self.n_states},), not {given.shape}")
-        if given.dtype.kind == "i" and planning.is_playable(actions := given.astype(np.int64), self.barrier, partial):
+        if given.dtype.kind in "iu" and planning.is_playable(actions := given.astype(np.int64), self.barrier, partial):
             return actions
         actions = np.full(self.n_states, -1)
         for state, entry in enumerate(given.tolist()):
@@ -230,7 +230,7 @@ class MDP:
 
     def policy_table(self, policy: Any, argument: str = "policy") -> Floats:
         """Return (S, A) probabilities from (S,) actions or (S, A) probabilities."""
-        if np.ndim(policy) != 2:
+        if (isinstance(policy, list | tuple) and all(map(self.actions.has, policy))) or np.ndim(policy) != 2:
             return self.one_hot(self.read_actions(policy, argument)).astype(np.float64)
         table = floats(policy, argument)
         if table.shape != self.shape:
@@ -256,7 +256,8 @@ class MDP:
         return discounts
 
     def _read_start(self, start: Any) -> Floats:
-        single = not isinstance(start, Mapping) and np.ndim(start) == 0
+        start = start.tolist() if isinstance(start, np.ndarray) and not start.ndim else start
+        single = self.states.has(start) or isinstance(start, str) or not np.iterable(start)
         chances = self.states.vector({start: 1.0} if single else start, "start")
         total = chances.sum()
         if (chances < 0).any() or not sums_to_one(total, np.count_nonzero(chances)):

@@ -27,7 +27,9 @@ def check_size(states: int, actions: int, entries: int = 0) -> None:
 def stack(transitions: Any) -> sparse.csr_array:
     """Return the (S·A, S) matrix of an (S, A, S) array, a list of A sparse matrices, or such a matrix itself."""
     if sparse.issparse(transitions):
-        pairs, states = transitions.shape
+        if transitions.ndim == 3 and transitions.shape[0] == transitions.shape[2]:
+            transitions = transitions.reshape((-1, transitions.shape[0]))
+        pairs, states = transitions.shape if transitions.ndim == 2 else (0, 0)
         if not states or not pairs or pairs % states:
             raise ValueError(f"transitions: one sparse matrix must have shape (S·A, S), not {transitions.shape}")
         check_size(states, pairs // states, transitions.nnz)

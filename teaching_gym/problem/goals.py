@@ -30,10 +30,9 @@ class TargetPolicy:
             for key, choice in self.target.items():
                 state = mdp.states.find(key, "target")
                 where = f"target, in state {mdp.states[state]!r}"
-                actions = (
-                    list(choice) if isinstance(choice, set | frozenset | list | tuple | range) else np.ravel(choice)
-                )
-                if not len(actions):
+                several = np.iterable(choice) and not isinstance(choice, str) and not mdp.actions.has(choice)
+                actions = list(choice) if several else [choice.item() if isinstance(choice, np.ndarray) else choice]
+                if not actions:
                     raise ValueError(f"{where}: the set of actions is empty")
                 wanted[state, [mdp.actions.find(action, where) for action in actions]] = True
             mdp.check_available(wanted, "target")

@@ -163,7 +163,7 @@ def _from_mapping(mdp: MDP, entries: Mapping[Any, Any], argument: str) -> sparse
             listed = places if np.iterable(places) and not isinstance(places, str | tuple) else [places]
             places = {tuple(place) if isinstance(place, list | np.ndarray) else place: 1.0 for place in listed}
         for place, amount in places.items():
-            state, *named = place if isinstance(place, tuple) else (place,)
+            state, *named = place if isinstance(place, tuple) and not mdp.states.has(place) else (place,)
             for action in [mdp.actions.find(key, where) for key in named] or range(mdp.n_actions):
                 pairs.append(mdp.states.find(state, where) * mdp.n_actions + action)
                 columns.append(column)

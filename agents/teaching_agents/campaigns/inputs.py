@@ -11,10 +11,8 @@ from teaching_agents.campaigns.history import observation_of
 from teaching_agents.registry import PRINCIPALS, PrincipalSource, resolve
 from teaching_gym import ActionProbabilities, Optimal, Problem, Scenario
 from teaching_gym.checks import Floats
-from teaching_gym.domains import parse_options
 from teaching_gym.io.incentives import read_incentive, read_incentives
 from teaching_gym.io.observed import read_observations
-from teaching_gym.io.problem_file import read_learner
 from teaching_gym.io.tables import FilePath
 from teaching_gym.observations import Observation, frequencies, read_observation
 
@@ -70,9 +68,6 @@ def past_rounds(problem: Problem, seen: FilePath, offers: FilePath | None) -> li
 
 def assumed(scenario: Scenario, learner: Any) -> Problem:
     """Return the problem with the learner that the principal is to assume. As in the env, a scenario's own counts."""
-    if isinstance(learner, str):
-        name, _, options = learner.partition(":")
-        learner = read_learner(name, parse_options(options))
     if learner is None and scenario.problem.learner is None and not isinstance(scenario.learner, Optimal):
         learner = scenario.learner
     return scenario.problem if learner is None else scenario.problem.replace(learner=learner)
