@@ -81,4 +81,4 @@ def generate(
 
 def _least_budget(problem: Problem, weights: Floats) -> float:
     met = score_offer(problem, weights, problem.incentives.zero())[1].success[0]
-    return 0.0 if met else solve(problem, weights).least_budget
+    return 0.0 if met else solve(problem, weights, time_limit=None).least_budget

@@ -1,5 +1,7 @@
 """Draws hidden weights from the prior."""
 
+import time
+
 import numpy as np
 
 from teaching_gym.checks import Floats, Ints, count, number
@@ -11,6 +13,7 @@ from teaching_gym.solvers import can_teach, score_offer
 DRAWS = ("teachable", "unteachable", "any")
 FIRST_BENCHMARK_LEVEL = 1_000_000_000  # benchmarks number their learners from here; training stays below
 _TRIES = 1000
+_PATIENCE = 30.0  # CPU seconds of failed draws. It can end the search, but never changes which learner is found
 _MOST_KEPT = 50_000_000  # numbers in the table of levels
 _SOON = 16  # episodes
 
@@ -55,22 +58,26 @@ class Population:
     def _draw(self, rng: np.random.Generator) -> Floats:
         problem = self.problem
         prior = problem.require_prior("a learner without fixed `weights`")
-        met = 0
-        for _ in range(_TRIES):
+        tries, met, unsettled, deadline = 0, 0, 0, np.inf
+        while tries < _TRIES and time.thread_time() < deadline:
             weights = prior.sample(rng, 1)[0]
             if self.draw == "any":
                 return weights
+            tries += 1
             if score_offer(problem, weights, problem.incentives.zero())[1].success[0]:
                 met += 1
-            elif can_teach(problem, weights) == (self.draw == "teachable") and not (
-                self._cheap and can_teach(self._cheap, weights)
-            ):
+                continue
+            teachable = can_teach(problem, weights)
+            if teachable == (self.draw == "teachable") and not (self._cheap and can_teach(self._cheap, weights)):
                 return weights
-        budget = "raise" if self.draw == "teachable" else "lower"
-        advice = (
-            "choose a harder goal or a wider prior" if met > _TRIES / 2 else f"{budget} the budget or change the prior"
-        )
+            unsettled += teachable is None
+            deadline = min(deadline, time.thread_time() + _PATIENCE)  # from now on, since the first solve may compile
+        advice = f"{'raise' if self.draw == 'teachable' else 'lower'} the budget or change the prior"
+        if met > tries / 2:
+            advice = "choose a harder goal or a wider prior"
+        elif unsettled > tries / 2:
+            advice = "the search could not settle most of them, so fix the `weights`"
         raise ValueError(
-            f"draw={self.draw!r} found no such learner in {_TRIES} draws ({met} met the goal unpaid); "
+            f"draw={self.draw!r} found no such learner in {tries} draws ({met} met the goal unpaid); "
             f"{advice}, or use draw='any'"
         )

@@ -7,13 +7,13 @@ import numpy as np
 
 from teaching_gym.checks import number
 from teaching_gym.problem import Problem, Target
-from teaching_gym.solvers.solve import Solution, solve
+from teaching_gym.solvers.solve import TIME_LIMIT, Solution, solve
 
 _STEPS = 10
 
 
 def frontier(
-    problem: Problem, weights: Any, budgets: Iterable[float] | None = None, *, time_limit: float | None = None
+    problem: Problem, weights: Any, budgets: Iterable[float] | None = None, *, time_limit: float | None = TIME_LIMIT
 ) -> list[tuple[float, Solution]]:
     """Return (budget, solution) pairs in order of budget, all at the problem's margin. `time_limit` is for each.
 

@@ -15,6 +15,7 @@ from teaching_gym.solvers.search import SearchResult
 from teaching_gym.solvers.target_search import TargetSearch
 from teaching_gym.solvers.value_search import ValueSearch
 
+TIME_LIMIT = 60.0  # seconds, by default
 _TIE_NODES = 2000  # equally good routes can be exponentially many; this many nodes go to finding the cheapest
 
 
@@ -53,17 +54,17 @@ class Solution:
     loops: tuple[str, ...] = ()
 
 
-def solve(problem: Problem, weights: Any, *, time_limit: float | None = None) -> Solution:
+def solve(problem: Problem, weights: Any, *, time_limit: float | None = TIME_LIMIT) -> Solution:
     """Return the cheapest incentive that meets a target, or that buys the best value.
 
-    The search is exact and can take exponential time. After `time_limit` seconds it returns the best found and a bound.
-    It is for the optimal learner, whatever learner the problem assumes.
+    The search is exact and can take exponential time. After `time_limit` seconds it returns the best found and a bound;
+    None sets no limit. It is for the optimal learner, whatever learner the problem assumes.
     """
     if not isinstance(problem, Problem):
         raise ValueError(f"problem must be a tg.Problem, such as tg.load(name).problem, not {type(problem).__name__}")
     if weights is None:
         raise ValueError("weights: solving needs the learner's weights, and none are given")
-    seconds = np.inf if time_limit is None else number(time_limit, "time_limit", least=0)
+    seconds = np.inf if time_limit is None or time_limit == np.inf else number(time_limit, "time_limit", least=0)
     system = BellmanSystem(problem, problem.read_weights(weights))
     if isinstance(problem.goal, Target):
         return _solve_target(system, problem.goal, seconds)

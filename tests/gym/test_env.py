@@ -180,3 +180,16 @@ def test_nothing_that_a_principal_sees_holds_the_weights():
     spawned = np.random.default_rng(3).spawn(4)
     for rng in (np.random.default_rng(3), env.np_random, generator(3, Stream.PRINCIPAL), *spawned):
         assert not np.isin(weights, prior.sample(rng, 100)).any()
+
+
+def test_slow_draws_are_given_up_early(monkeypatch):
+    monkeypatch.setattr("teaching_gym.envs.drawing._PATIENCE", 0.0)
+    monkeypatch.setattr("teaching_gym.envs.drawing.can_teach", lambda *_: None)
+    with pytest.raises(ValueError, match=r"in 1 draws .* could not settle most of them"):
+        gym.make("PolicyTeach-v0").reset(seed=0)
+
+
+def test_a_learner_takes_options_after_its_name():
+    assert gym.make("PolicyTeach-v0", learner="softmax:eta=2").unwrapped.problem.learner == tg.Softmax(2)
+    with pytest.raises(ValueError, match="did you mean 'eta'"):
+        gym.make("PolicyTeach-v0", learner="softmax:etta=2")
