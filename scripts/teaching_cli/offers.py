@@ -59,17 +59,8 @@ def listed(loops: list[str]) -> str:
     return ", ".join(loops[:_LOOPS_LISTED]) + more if loops else "none"
 
 
-def print_round(problem: Any, incentive: Any, policy: Any, value: float | None, title: str) -> None:
-    """Print the picture of a round."""
-    from teaching_gym.rendering import Frame
-    from teaching_gym.rendering.text import as_text
-
-    say(as_text(Frame.of(problem, incentive, policy, value), title))
-
-
 def save_offer(path: Any, problem: Any, offer: dict[str, Any]) -> None:
     """Write the incentive that was printed, if there is one."""
-
     from teaching_gym.io.incentives import write_incentive
 
     if offer["incentive"] is None:

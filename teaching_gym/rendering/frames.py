@@ -1,7 +1,9 @@
 """What a picture of a round shows, whether it is made of text or of pixels."""
 
+import math
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from teaching_gym.checks import Bools, Floats, Ints
 from teaching_gym.mdp import MDP
 from teaching_gym.problem import Problem, Target
 
-_LONGEST = 32  # characters of a name
+_LONGEST, _LONGEST_AMOUNT = 32, 10  # characters of a name, and of an amount
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,11 +86,23 @@ class Frame:
         return f"wanted: {_fit(' or '.join(names))}" if self.wrong[state] else ""
 
     def amount(self, state: int) -> str:
-        """Return the amount on offer in a state, to two or three digits; nothing for what is too small to show."""
+        """Return the amount on offer in a state or, if any amount is too long to show, up to three signs for its size.
+
+        No amount is rounded, for a rounded incentive may not do what the picture shows.
+        """
         amount = self.amounts[state]
-        if abs(amount) <= 1e-3 * np.abs(self.amounts).max():
-            return ""
-        return f"{amount:+.2f}" if 0.005 <= abs(amount) < 10 else f"{amount:+.{3 if 10 <= abs(amount) < 999 else 1}g}"
+        if self._fits:
+            return _exact(amount) if amount else ""
+        share = abs(amount) / np.abs(self.amounts).max()
+        return "+-"[int(amount < 0)] * math.ceil(3 * share) if share > 1e-3 else ""
+
+    @cached_property
+    def _fits(self) -> bool:
+        return all(len(_exact(amount)) <= _LONGEST_AMOUNT for amount in self.amounts[self.amounts != 0])
+
+
+def _exact(amount: float) -> str:
+    return f"{amount:+.15g}"  # the digits after these are the rounding error of a sum of levers
 
 
 def _fit(name: str) -> str:

@@ -86,12 +86,13 @@ def _arrows(axes: Axes, frame: Frame, cells: Ints, side: float) -> None:
     for marker, which in (("o", ~goes & ~ends), ("s", ends)):
         axes.scatter(columns[which], rows[which], (side / 6) ** 2, inks[which].tolist(), marker=marker)
     if cells.max() < _LABELLED:
-        style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": min(10, side / 4.8), "parse_math": False}
+        style: dict[str, Any] = {"ha": "center", "va": "center", "parse_math": False}
         for state, (row, column) in enumerate(cells):
-            axes.text(column, row + 0.33, frame.amount(state), color=INK, **style)
-            if not (name := frame.name(state)).endswith(str(state)):  # a number adds nothing to a position
-                label = axes.text(column, row - 0.32, name, color=_WALL, **style)
-                label.set_fontsize(min(style["fontsize"], 1.5 * side / max(len(name), 1)))
+            name = "" if frame.name(state).endswith(str(state)) else frame.name(state)  # a number adds nothing here
+            for text, offset, ink in ((frame.amount(state), 0.33, INK), (name, -0.32, _WALL)):
+                if text:
+                    size = min(10, side / 4.8, 1.35 * side / len(text))
+                    axes.text(column, row + offset, text, color=ink, fontsize=size, **style)
 
 
 def _listing(axes: Axes, frame: Frame, states: Ints, scale: ScalarMappable, left: float) -> None:

@@ -21,11 +21,12 @@ def as_text(frame: Frame, title: str) -> str:
 def _grid(frame: Frame, cells: Ints) -> list[str]:
     height, width = cells.max(axis=0) + 1
     roomy = width <= _ROOMY
-    rows = [["░" * (9 if roomy else 2)] * width for _ in range(height)]
+    room = max(6, *(len(frame.amount(state)) for state in range(len(cells))))
+    rows = [["░" * (room + 3 if roomy else 2)] * width for _ in range(height)]
     for state, ((row, column), (down, right)) in enumerate(zip(cells, frame.moves, strict=True)):
         text = "■" if frame.mdp.terminal[state] else _ARROWS[down + 1][right + 1]
         text += "!" if frame.wrong[state] else " "
-        rows[row][column] = _paint(frame, state, f" {text}{frame.amount(state):<6}" if roomy else text)
+        rows[row][column] = _paint(frame, state, f" {text}{frame.amount(state):<{room}}" if roomy else text)
     return [*map("".join, rows), "! wrong   · stays   ■ end   colour: incentive"]
 
 

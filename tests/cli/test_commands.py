@@ -151,3 +151,29 @@ def test_a_killed_run_of_a_class_in_this_folder_resumes_on_workers(tmp_path):
     results = json.loads(subprocess.check_output([*line, "--jobs", "2"], cwd=tmp_path))
     assert [(row["seed"], row["status"]) for row in results["episodes"]] == [(n, "out_of_rounds") for n in range(4)]
     assert sorted((tmp_path / "built").read_text().split()) == ["0", "1", "2", "2", "3"]
+
+
+@pytest.mark.parametrize("line", ["solve thesis-expert-tight", "teach thesis-expert --show -p max-slack"])
+def test_the_amounts_in_a_picture_meet_the_target(run, line):
+    picture = run(line).partition("target met")[2].partition("! wrong")[0]
+    cells = re.findall(r"[←↑→↓·■] ([+-][\d.e-]+)?", picture)
+    scenario = tg.load(line.split()[1])
+    incentive = scenario.problem.read_incentive([float(cell or 0) for cell in cells])
+    assert scenario.problem.incentives.contains(incentive)
+    assert score_offer(scenario.problem, scenario.weights, incentive)[1].success[0]
+
+
+@pytest.mark.parametrize(
+    ("least", "words"), [(float("inf"), "none found in the time; over 4"), (5.0, "in the time: 5")]
+)
+def test_an_unfinished_search_proves_no_least_budget(run, monkeypatch, least, words):
+    unfinished = tg.Solution(tg.SolveStatus.UNTEACHABLE, None, float("inf"), least, None, None, 4.0)
+    monkeypatch.setattr(tg, "solve", lambda *_, **__: unfinished)
+    assert words in run("solve thesis-expert")
+
+
+def test_a_new_campaign_is_drawn_without_a_warning(run, capsys):
+    run("campaign new fresh student")
+    with pytest.raises(SystemExit):
+        main(["campaign", "status", "fresh", "--plot", "fresh.png"])
+    assert capsys.readouterr().err == "Drew fresh.png.\n"

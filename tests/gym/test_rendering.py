@@ -47,6 +47,14 @@ def test_text_shows_what_a_solution_does(name, caption):
     assert "48;5;" in text
 
 
+def test_amounts_are_shown_with_every_digit_or_as_signs():
+    def first_rows(incentive):
+        return "".join(plain(rendered("thesis-expert", "ansi", incentive)).splitlines()[1:3])
+
+    assert re.findall(r"\+\S*", first_rows({3: 1.89341, 7: 0.0004})) == ["+1.89341", "+0.0004"]
+    assert re.findall(r"\+\S*", first_rows({3: 5 / 3, 7: 0.5})) == ["+++", "+"]
+
+
 def test_arrows_point_where_the_learner_goes():
     problem = tg.load("thesis-expert").problem
     policy = problem.mdp.read_actions(["up", "down", "left", "right", *["stay"] * 12])
@@ -71,7 +79,7 @@ def test_names_print_as_typed_and_fines_show():
     figure = figures.draw_round(figures.blank(6, 5), frame, "$x^$")
     figure.canvas.draw()
     texts = {text.get_text(): text for text in figure.findobj(Text)}
-    for name in (r"$5 to $\x", "[bold]", "→ $a$", "wanted: _b", "+0.50", "-1.00"):
+    for name in (r"$5 to $\x", "[bold]", "→ $a$", "wanted: _b", "+0.5", "-1"):
         assert not texts[name].get_parse_math()
     assert r"! $5 to $\x → $a$" in plain(rendered(tg.Scenario(problem, [1, 0]), "ansi"))
 

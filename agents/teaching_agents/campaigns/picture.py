@@ -32,7 +32,7 @@ def draw(report: Report) -> Figure:
 def _rounds(result: Axes, cost: Axes, report: Report) -> None:
     numbers = [entry.round for entry in report.rounds]
     scores = [entry.value if entry.on_target is None else entry.on_target for entry in report.rounds]
-    result.plot(numbers, np.array(scores, float), "o-", color=_BLUE, clip_on=False)
+    result.plot(numbers, np.array(scores, float), "o-", color=_BLUE, clip_on=not numbers)
     if any(entry.on_target is not None for entry in report.rounds):
         result.set(title="States seen on target", ylim=(0, 1.05))
         result.yaxis.set_major_formatter(PercentFormatter(1))

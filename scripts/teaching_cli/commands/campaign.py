@@ -137,7 +137,7 @@ def _conclude(campaign: "Campaign", done: str, result: dict[str, Any], as_json: 
         return
     say(report["verdict"])
     if report["status"] != "running" and report["best"]:
-        _print_best(report["best"])
+        _print_best(report)
 
 
 def _print_report(report: dict[str, Any]) -> None:
@@ -153,7 +153,7 @@ def _print_report(report: dict[str, Any]) -> None:
         print_table(["weight", "mean", "5%", "95%"], rows)
         say()
     if report["best"]:
-        _print_best(report["best"])
+        _print_best(report)
         say()
     if report["open"]:
         _print_amounts("Open offer:", report["open"]["amounts"])
@@ -161,9 +161,10 @@ def _print_report(report: dict[str, Any]) -> None:
     say(report["verdict"])
 
 
-def _print_best(best: dict[str, Any]) -> None:
+def _print_best(report: dict[str, Any]) -> None:
+    best = report["best"]
     _print_amounts(f"Best so far, in round {best['round']}: offer", best["amounts"])
-    value = "" if best["value"] is None else f" Value: {best['value']:.6g}."
+    value = "" if best["value"] is None else f" {_result(report['rounds'][best['round']]).capitalize()}."
     say(f"Cost: {best['cost']:.6g}.{_payments(best['payments'])}{value}")
     if best["loops"]:
         say(f"The learner comes back to be paid again in: {', '.join(best['loops'])}.")

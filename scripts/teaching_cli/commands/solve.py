@@ -32,6 +32,9 @@ def command(
 ) -> None:
     """Find the best incentive for a learner whose reward is known."""
     import teaching_gym as tg
+    from teaching_gym.io.digits import shorten
+    from teaching_gym.rendering import Frame
+    from teaching_gym.rendering.text import as_text
 
     check_outputs(out, plot=plot)
     if (frontier or budgets is not None) and out is not None:
@@ -44,21 +47,20 @@ def command(
         return
     solution = tg.solve(task, known, time_limit=time_limit)
     offer = _describe(task, solution, None if as_json else known)
-    shown = task.incentives.zero() if solution.incentive is None else solution.incentive
+    shown = task.incentives.zero() if solution.incentive is None else shorten(task, solution.incentive, known)
     title = "With no incentive" if solution.incentive is None else "With the incentive"
-    policy = task.mdp.solve(task.rewards.table(known, shown)).policy
+    frame = Frame.of(task, shown, task.mdp.solve(task.rewards.table(known, shown)).policy, solution.value)
     if as_json:
         print_json({"problem": problem, **offer})
     else:
         _print(task, solution, offer)
         say()
-        offers.print_round(task, shown, policy, solution.value, title)
+        say(as_text(frame, title))
     if out is not None:
         offers.save_offer(out, task, offer)
     if plot is not None:
-        from teaching_gym.rendering import Frame, figures
+        from teaching_gym.rendering import figures
 
-        frame = Frame.of(task, shown, policy, solution.value)
         figures.save(figures.draw_round(figures.blank(*figures.ROUND_INCHES), frame, title), plot)
 
 
@@ -87,9 +89,11 @@ def _print(problem: Any, solution: Any, offer: dict[str, Any]) -> None:
     if solution.status not in ("optimal", "unteachable"):
         say(f"bound: no {'cost is below' if solution.value is None else 'value is above'} {solution.bound:.6g}")
     if solution.incentive is None and solution.least_budget < float("inf"):
-        say(f"least budget: {_rounded_up(solution.least_budget)}, where the budget is {problem.budget:.6g}")
+        label = "least budget" if solution.bound >= solution.least_budget else "least budget found in the time"
+        say(f"{label}: {_rounded_up(solution.least_budget)}, where the budget is {problem.budget:.6g}")
     elif solution.status == "unteachable":
-        say("least budget: no budget would do")
+        proved = solution.bound == float("inf")
+        say(f"least budget: {'no budget would do' if proved else f'none found in the time; over {solution.bound:.6g}'}")
     offers.print_offer(offer)
 
 

@@ -49,6 +49,7 @@ def command(
     import teaching_agents as ta
     import teaching_gym as tg
     from teaching_gym.envs import PolicyTeachEnv
+    from teaching_gym.io.digits import shorten
     from teaching_gym.rendering import Frame
     from teaching_gym.rendering.text import as_text
 
@@ -59,17 +60,18 @@ def command(
         scenario = replace(scenario, weights=read_weights(weights, scenario.problem))
     world = PolicyTeachEnv(scenario, **env_keywords(env, learner=learner, observe=observe, draw=draw))
     task, frames, stream = world.problem, {}, sys.stderr if as_json else sys.stdout
+    checkable = type(world.episodes.learner) is tg.Optimal
 
     def on_round(played: ta.Round) -> None:
-        frame = frames[played.number] = Frame.of(task, played.incentive, played.policy, played.value)
+        shown = shorten(task, played.incentive, world.hidden_weights if checkable and (show or plot) else None)
+        frame = frames[played.number] = Frame.of(task, shown, played.policy, played.value)
         title = f"Round {played.number}"
         chance = "" if played.chance is None else f" (given a chance of {played.chance:.0%})"
         typer.echo(as_text(frame, title) if show else f"{title}: {frame.caption}{chance}", file=stream)
 
     with redirect_stdout(sys.stderr):  # what a user's principal prints is no part of the result
         outcome = ta.teach(world, principal, seed=seed, max_rounds=max_rounds, level=level, on_round=on_round)
-    shortens = not as_json and type(world.episodes.learner) is tg.Optimal
-    offer = offers.describe(task, outcome, world.hidden_weights if shortens else None)
+    offer = offers.describe(task, outcome, world.hidden_weights if checkable and not as_json else None)
     if as_json:
         history = [_round(task, played, frames[played.number]) for played in (outcome.initial, *outcome.history)]
         header = {"problem": problem, "principal": principal, "seed": seed, "rounds": outcome.rounds}
