@@ -1,6 +1,6 @@
 """Trains teachers under several seeds, and sets them beside the algorithmic principals on benchmark levels.
 
-    python scripts/bench_rl.py                      # every row of docs/rl.md
+    python scripts/bench_rl.py                      # every row
     python scripts/bench_rl.py easy:ppo value:gradient --seeds 1
 
 Each finished run is kept in the --results file and is not run again. All times are CPU seconds.
