@@ -2,8 +2,9 @@
 
 import json
 import math
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -24,6 +25,11 @@ def say(text: str = "") -> None:
 def note(text: str) -> None:
     """Print progress or a warning."""
     typer.echo(text, err=True)
+
+
+def aside() -> AbstractContextManager[Any]:
+    """Send to stderr what is printed within. A user's principal may print, and that is no part of the result."""
+    return redirect_stdout(sys.stderr)
 
 
 def print_json(result: Any) -> None:

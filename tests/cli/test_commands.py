@@ -177,3 +177,16 @@ def test_a_new_campaign_is_drawn_without_a_warning(run, capsys):
     with pytest.raises(SystemExit):
         main(["campaign", "status", "fresh", "--plot", "fresh.png"])
     assert capsys.readouterr().err == "Drew fresh.png.\n"
+
+
+def test_what_a_principal_prints_stays_out_of_a_campaigns_json(run):
+    Path("loud.py").write_text(
+        "from teaching_agents.principals.baselines import Random\n"
+        "class Loud(Random):\n"
+        "    def __init__(self, problem, seed): print('built'); super().__init__(problem, seed=seed)\n"
+        "    def ask(self): print('asked'); return super().ask()\n"
+    )
+    Path("seen.csv").write_text("state,action\npark,stay\n")
+    for line in ("new c child-walk --principal loud:Loud", "tell c seen.csv", "ask c", "status c", "undo c"):
+        Path("c/status.json").unlink(missing_ok=True)
+        assert run(f"campaign {line} --json")["status"] == "running"

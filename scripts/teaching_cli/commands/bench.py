@@ -1,15 +1,13 @@
 """`policy-teach bench`."""
 
 import re
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from teaching_cli.options import DrawOption, EnvOption, LearnerOption, ObserveOption, check_outputs, env_keywords
-from teaching_cli.output import JsonOption, note, print_json, progress, say
+from teaching_cli.output import JsonOption, aside, note, print_json, progress, say
 
 _BETWEEN_NAMES = re.compile(r",(?![^,:=]*=)")  # a comma before "key=" separates the options of one principal
 
@@ -66,7 +64,7 @@ def command(
         results = Results.load(problems[0])
     else:
         names = principals and [name for given in principals for name in _split(given)]
-        with progress("episodes") as advance, redirect_stdout(sys.stderr):
+        with progress("episodes") as advance, aside():
             results = benchmark(
                 names or None,
                 problems or None,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from teaching_cli.options import check_outputs
-from teaching_cli.output import JsonOption, ProblemArgument, SeedOption, note, print_json, print_table, say
+from teaching_cli.output import JsonOption, ProblemArgument, SeedOption, aside, note, print_json, print_table, say
 
 if TYPE_CHECKING:
     from teaching_agents.campaigns import Campaign
@@ -39,9 +39,17 @@ def new(
     """Start a campaign, with its own copy of the problem."""
     from teaching_agents.campaigns import Campaign
 
-    campaign = Campaign.new(
-        folder, problem, principal, seed=seed, learner=assume, decimals=decimals, history=history, incentives=incentives
-    )
+    with aside():
+        campaign = Campaign.new(
+            folder,
+            problem,
+            principal,
+            seed=seed,
+            learner=assume,
+            decimals=decimals,
+            history=history,
+            incentives=incentives,
+        )
     _conclude(campaign, f"Started a campaign in {folder}.", {"folder": str(folder)}, as_json)
 
 
@@ -49,7 +57,8 @@ def new(
 def ask(folder: FolderArgument, as_json: JsonOption = False) -> None:
     """Print and save the offer to make. It stays the same until you tell what happened."""
     campaign = _open(folder)
-    offer = campaign.ask()
+    with aside():
+        offer = campaign.ask()
     if offer is None:
         _conclude(campaign, "There is no further offer.", {"amounts": None}, as_json)
         return
@@ -61,7 +70,8 @@ def ask(folder: FolderArgument, as_json: JsonOption = False) -> None:
         say(f"Cost: {offer.cost:.6g} of {campaign.problem.budget:g}.{_payments(offer.payments)}{chance}")
         say(f"Saved as {offer.path}. Tell what the learner does.")
     if _stored_status(folder) is None:
-        campaign.status()  # the belief is at hand now, so that the next `status` need not wait for it
+        with aside():
+            campaign.status()  # the belief is at hand now, so that the next `status` need not wait for it
 
 
 @command.command()
@@ -79,7 +89,8 @@ def tell(
 ) -> None:
     """Record what the learner did."""
     campaign = _open(folder)
-    number = campaign.tell(file, incentive=incentive, success=worked, round=label, learner=learner, again=again)
+    with aside():
+        number = campaign.tell(file, incentive=incentive, success=worked, round=label, learner=learner, again=again)
     _conclude(campaign, f"Recorded round {number}.", {"round": number}, as_json)
 
 
@@ -93,7 +104,8 @@ def status(
     check_outputs(plot=plot)
     report = None if plot else _stored_status(folder)
     if report is None:
-        found = _open(folder).status()
+        with aside():
+            found = _open(folder).status()
         report = asdict(found)
         if plot:
             found.plot(plot)
@@ -131,7 +143,8 @@ def _stored_status(folder: Path) -> dict[str, Any] | None:
 def _conclude(campaign: "Campaign", done: str, result: dict[str, Any], as_json: bool) -> None:
     """Say what was done, and then where the campaign stands, which takes longer to work out."""
     (note if as_json else say)(done)
-    report = asdict(campaign.status())
+    with aside():
+        report = asdict(campaign.status())
     if as_json:
         print_json(result | {key: report[key] for key in ("status", "verdict", "best", "budget_range")})
         return

@@ -1,7 +1,6 @@
 """`policy-teach teach`."""
 
 import sys
-from contextlib import redirect_stdout
 from typing import Annotated, Any
 
 import typer
@@ -21,7 +20,7 @@ from teaching_cli.options import (
     read_weights,
     with_budget,
 )
-from teaching_cli.output import JsonOption, ProblemArgument, SeedOption, note, print_json, say
+from teaching_cli.output import JsonOption, ProblemArgument, SeedOption, aside, note, print_json, say
 
 
 def command(
@@ -69,7 +68,7 @@ def command(
         chance = "" if played.chance is None else f" (given a chance of {played.chance:.0%})"
         typer.echo(as_text(frame, title) if show else f"{title}: {frame.caption}{chance}", file=stream)
 
-    with redirect_stdout(sys.stderr):  # what a user's principal prints is no part of the result
+    with aside():
         outcome = ta.teach(world, principal, seed=seed, max_rounds=max_rounds, level=level, on_round=on_round)
     offer = offers.describe(task, outcome, world.hidden_weights if checkable and not as_json else None)
     if as_json:
