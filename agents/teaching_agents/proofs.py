@@ -67,7 +67,13 @@ def examine(
     `beat` is by default the best value seen. A value goal gets up to so many `witnesses`, each with another route.
     Of a learner that is not optimal, only `inconsistent` is ever said.
     """
-    system, goal = hidden_system(problem, history), problem.goal
+    goal, levers = problem.goal, problem.incentives
+    unpaid = [evidence for evidence in history if evidence.exact and not evidence.incentive.any()]
+    # Where no lever can move, the only offer has been made. At a margin of 0 the search would not see that.
+    over = (levers.least == levers.most).all() and any(evidence.success is False for evidence in unpaid)
+    if over and exact_learner(problem, history) and consistency(problem, history) is LPStatus.OPTIMAL:
+        return Finding("unteachable" if isinstance(goal, Target) else "optimal")
+    system = hidden_system(problem, history)
     system.limit_cost(problem.budget * (1 + _LEEWAY))
     if isinstance(goal, Target):
         result, verdict = TargetSearch(system, goal).run(first=True, nodes=nodes), "unteachable"
@@ -79,7 +85,7 @@ def examine(
         result, verdict = survey.run(nodes=nodes), "optimal"
         found = list(survey.found.values())
         # Offering nothing needs no margin, so the search does not cover it: it must have been seen.
-        if not any(evidence.exact and not evidence.incentive.any() for evidence in history):
+        if not unpaid:
             verdict = ""
     if found:
         return Finding(witnesses=tuple(found))

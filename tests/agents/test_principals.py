@@ -48,7 +48,7 @@ def test_every_principal_on_every_kind_of_problem(goal, reward, incentives):
     problem = tg.Problem(MDP, budget=3.0, incentives=INCENTIVES[incentives], **GOALS[goal], **REWARDS[reward])
     env = gym.make("PolicyTeach-v0", problem=problem)
     for name in PRINCIPALS:
-        outcome = ta.teach(env, name, seed=1, max_rounds=25 if name == "bayesian" else 2)
+        outcome = ta.teach(env, name, seed=1, max_rounds=60 if name == "bayesian" else 2)
         truth = tg.solve(problem, env.unwrapped.hidden_weights)
         assert outcome.status in {"taught", "optimal", "out_of_rounds", "stopped"}, name
         if outcome.status == "optimal":

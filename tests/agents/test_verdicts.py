@@ -88,3 +88,10 @@ def test_the_range_of_budgets_holds_the_least():
     low, high = budget_range(scenario.problem, outcome.principal.history)
     assert outcome.status == "unteachable"
     assert scenario.problem.budget < low <= tg.solve(scenario.problem, scenario.weights).least_budget <= high
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("thesis-expert", "unteachable"), ("thesis-value", "optimal")])
+def test_no_budget_is_settled_at_once(name, verdict):
+    scenario = tg.load(name)
+    outcome = ta.teach(tg.Scenario(scenario.problem.replace(budget=0, margin=None), scenario.weights), seed=0)
+    assert (outcome.status, outcome.rounds) == (verdict, 0)

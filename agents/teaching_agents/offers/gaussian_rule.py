@@ -48,7 +48,7 @@ def pursue(
     *,
     budget: float | None = None,
     max_spend: float | None = None,
-    failed: Sequence[Floats] = (),
+    failed: Sequence[Floats] | None = None,
 ) -> Aim:
     """Return the offer likeliest to work or, while even that is a long shot, one that halves each doubtful lead.
 
@@ -72,13 +72,13 @@ def aim(
     credit: float = 0.0,
     budget: float | None = None,
     max_spend: float | None = None,
-    failed: Sequence[Floats] = (),
+    failed: Sequence[Floats] | None = None,
 ) -> Aim:
     """Return the rule's offer for a learner that should take only `options`, an (S, A) mask of distinct actions.
 
     `boldness` divides the deviations, and each lead is taken to be `credit` deviations larger than is believed. Both
-    move the offer towards the edge, where the response tells most. Given offers that `failed`, the result is tuned to
-    the learners for whom they would have.
+    move the offer towards the edge, where the response tells most. Given the offers that `failed`, if any, the
+    result is tuned to the joint chance among the learners for whom they would have.
     """
     mdp, rivals = problem.mdp, problem.rewards.distinct & ~options
     incentive, completions = problem.incentives.zero(), list[Leads]()
@@ -107,8 +107,8 @@ def aim(
         offsets = (constant + means) / scale
         shares = maximise(slopes, offsets + credit * boldness, sides.limits, _THRIFT * sides.limits[0])
         scores = slopes.apply(shares) + offsets
-        if failed and isinstance(slopes, DenseSlopes):
-            earlier = offsets + np.array(failed) @ by_lever.T / scale
+        if failed is not None and isinstance(slopes, DenseSlopes):
+            earlier = offsets + np.reshape(failed, (-1, len(incentive))) @ by_lever.T / scale
             doubt = by_weight @ belief.gaussian.root / scale[:, None]
             shares = polish(slopes.matrix, offsets, doubt, earlier, sides.limits, shares)
         incentive = sides.incentive(shares)

@@ -26,7 +26,7 @@ def polish(slopes: Floats, offsets: Floats, doubt: Floats, failed: Floats, limit
     if not 0 < len(shares) <= _MOST_SIDES or not near.any():
         return shares
     errors = np.random.default_rng(0).standard_normal((_SAMPLES, doubt.shape[1])) @ doubt.T
-    possible = np.all([(errors + scores).min(axis=1) < 0 for scores in failed], axis=0)
+    possible = np.all([np.ones(_SAMPLES), *((errors + scores).min(axis=1) < 0 for scores in failed)], axis=0)
     scores = _SHARPNESS * (offsets + (errors[possible] if possible.sum() >= 20 else errors))[:, near]
     rise = _SHARPNESS * slopes[near]
 
