@@ -13,7 +13,9 @@ from teaching_gym.solvers import can_teach, score_offer
 DRAWS = ("teachable", "unteachable", "any")
 FIRST_BENCHMARK_LEVEL = 1_000_000_000  # benchmarks number their learners from here; training stays below
 _TRIES = 1000
-_PATIENCE = 30.0  # CPU seconds of failed draws. It can end the search, but never changes which learner is found
+# Running out of time ends the drawing with an error, so it never changes which learner is found.
+_PATIENCE = 30.0  # CPU seconds of failed draws
+_ONE_SEARCH = 120.0  # wall seconds, with room for compiling
 _MOST_KEPT = 50_000_000  # numbers in the table of levels
 _SOON = 16  # episodes
 
@@ -67,8 +69,8 @@ class Population:
             if score_offer(problem, weights, problem.incentives.zero())[1].success[0]:
                 met += 1
                 continue
-            teachable = can_teach(problem, weights)
-            if teachable == (self.draw == "teachable") and not (self._cheap and can_teach(self._cheap, weights)):
+            teachable = _can_teach(problem, weights)
+            if teachable == (self.draw == "teachable") and not (self._cheap and _can_teach(self._cheap, weights)):
                 return weights
             unsettled += teachable is None
             deadline = min(deadline, time.thread_time() + _PATIENCE)  # from now on, since the first solve may compile
@@ -81,3 +83,14 @@ class Population:
             f"draw={self.draw!r} found no such learner in {tries} draws ({met} met the goal unpaid); "
             f"{advice}, or use draw='any'"
         )
+
+
+def _can_teach(problem: Problem, weights: Floats) -> bool | None:
+    deadline = time.monotonic() + _ONE_SEARCH
+    teachable = can_teach(problem, weights, seconds=_ONE_SEARCH)
+    if teachable is None and time.monotonic() > deadline - 0.05 * _ONE_SEARCH:  # HiGHS keeps a clock of its own
+        raise ValueError(
+            f"draw: {_ONE_SEARCH:g} s were too few to tell whether one learner can be taught; "
+            "for a problem of this size, use draw='any' or fix the `weights`"
+        )
+    return teachable

@@ -71,13 +71,15 @@ def solve(problem: Problem, weights: Any, *, time_limit: float | None = TIME_LIM
     return _solve_value(system, problem.goal, seconds)
 
 
-def can_teach(problem: Problem, weights: Floats, *, nodes: int = 2000) -> bool | None:
-    """Whether an incentive meets the target, or improves the value; None if so many `nodes` do not settle it."""
+def can_teach(problem: Problem, weights: Floats, *, nodes: int = 2000, seconds: float = np.inf) -> bool | None:
+    """Whether an incentive meets the target, or improves the value; None if the limits do not settle it."""
     system = BellmanSystem(problem, weights)
     if isinstance(problem.goal, Target):
-        result = TargetSearch(system, problem.goal).run(first=True, nodes=nodes)
+        result = TargetSearch(system, problem.goal).run(first=True, nodes=nodes, seconds=seconds)
+    elif _offers_nothing(problem):
+        return False
     else:
-        result = ValueSearch(system, problem.goal, _value_alone(system)).run(first=True, nodes=nodes)
+        result = ValueSearch(system, problem.goal, _value_alone(system)).run(first=True, nodes=nodes, seconds=seconds)
     return True if result.best else False if result.complete else None
 
 
@@ -100,6 +102,8 @@ def _solve_target(system: BellmanSystem, goal: Target, seconds: float) -> Soluti
 
 
 def _solve_value(system: BellmanSystem, goal: Value, seconds: float) -> Solution:
+    if _offers_nothing(system.problem):
+        return _describe(system, SolveStatus.OPTIMAL, system.problem.incentives.zero(), None)
     alone = _value_alone(system)
     search, deadline = ValueSearch(system, goal, alone), time.monotonic() + seconds
     search.keep_ties()
@@ -108,6 +112,11 @@ def _solve_value(system: BellmanSystem, goal: Value, seconds: float) -> Solution
         search.cheapen(seconds=deadline - time.monotonic(), nodes=_TIE_NODES)
     incentive = search.best.incentive if search.best else system.problem.incentives.zero()
     return _describe(system, _status(result), incentive, None if result.complete else -result.bound)
+
+
+def _offers_nothing(problem: Problem) -> bool:
+    """Whether no lever can move, as at the frontier's budget of 0. The search would take long to prove the obvious."""
+    return bool((problem.incentives.least == problem.incentives.most).all())
 
 
 def _value_alone(system: BellmanSystem) -> float:

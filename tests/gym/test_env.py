@@ -184,8 +184,14 @@ def test_nothing_that_a_principal_sees_holds_the_weights():
 
 def test_slow_draws_are_given_up_early(monkeypatch):
     monkeypatch.setattr("teaching_gym.envs.drawing._PATIENCE", 0.0)
-    monkeypatch.setattr("teaching_gym.envs.drawing.can_teach", lambda *_: None)
+    monkeypatch.setattr("teaching_gym.envs.drawing.can_teach", lambda *_, **__: None)
     with pytest.raises(ValueError, match=r"in 1 draws .* could not settle most of them"):
+        gym.make("PolicyTeach-v0").reset(seed=0)
+
+
+def test_a_search_that_runs_out_of_time_passes_over_no_learner(monkeypatch):
+    monkeypatch.setattr("teaching_gym.envs.drawing._ONE_SEARCH", 0.0)
+    with pytest.raises(ValueError, match="too few to tell whether one learner can be taught"):
         gym.make("PolicyTeach-v0").reset(seed=0)
 
 

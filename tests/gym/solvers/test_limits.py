@@ -123,3 +123,11 @@ def test_bad_input_is_named():
     ]:
         with pytest.raises(ValueError, match=message):
             tg.solve(*arguments, **options)
+
+
+def test_a_value_goal_without_a_budget_needs_no_search():
+    problem = tg.load("random-mdp:states=40,goal=value,budget=0").problem
+    weights = np.linspace(-1, 1, 40)
+    unpaid = problem.mdp.evaluate(problem.mdp.solve(weights).policy, problem.goal.table) @ problem.mdp.start
+    solution = tg.solve(problem, weights, time_limit=0)
+    assert (solution.status, solution.cost, solution.value) == ("optimal", 0, pytest.approx(unpaid))
