@@ -1,6 +1,5 @@
 """What a picture of a round shows, whether it is made of text or of pixels."""
 
-import math
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -86,18 +85,12 @@ class Frame:
         return f"wanted: {_fit(' or '.join(names))}" if self.wrong[state] else ""
 
     def amount(self, state: int) -> str:
-        """Return the amount on offer in a state or, if any amount is too long to show, up to three signs for its size.
-
-        No amount is rounded, for a rounded incentive may not do what the picture shows.
-        """
-        amount = self.amounts[state]
-        if self._fits:
-            return _exact(amount) if amount else ""
-        share = abs(amount) / np.abs(self.amounts).max()
-        return "+-"[int(amount < 0)] * math.ceil(3 * share) if share > 1e-3 else ""
+        """Return the amount on offer in a state, unrounded: a rounded incentive may not do what the picture shows."""
+        return _exact(self.amounts[state]) if self.labelled and self.amounts[state] else ""
 
     @cached_property
-    def _fits(self) -> bool:
+    def labelled(self) -> bool:
+        """Whether every amount is short enough to be written out. If not, none is."""
         return all(len(_exact(amount)) <= _LONGEST_AMOUNT for amount in self.amounts[self.amounts != 0])
 
 

@@ -1,5 +1,7 @@
 """A round as text with ANSI colours. It can also be read without them."""
 
+import math
+
 import numpy as np
 
 from teaching_gym.checks import Ints
@@ -21,18 +23,18 @@ def as_text(frame: Frame, title: str) -> str:
 def _grid(frame: Frame, cells: Ints) -> list[str]:
     height, width = cells.max(axis=0) + 1
     roomy = width <= _ROOMY
-    room = max(6, *(len(frame.amount(state)) for state in range(len(cells))))
+    room = max(6, *(len(_label(frame, state)) for state in range(len(cells))))
     rows = [["░" * (room + 3 if roomy else 2)] * width for _ in range(height)]
     for state, ((row, column), (down, right)) in enumerate(zip(cells, frame.moves, strict=True)):
         text = "■" if frame.mdp.terminal[state] else _ARROWS[down + 1][right + 1]
         text += "!" if frame.wrong[state] else " "
-        rows[row][column] = _paint(frame, state, f" {text}{frame.amount(state):<{room}}" if roomy else text)
+        rows[row][column] = _paint(frame, state, f" {text}{_label(frame, state):<{room}}" if roomy else text)
     return [*map("".join, rows), "! wrong   · stays   ■ end   colour: incentive"]
 
 
 def _listing(frame: Frame) -> list[str]:
     states = frame.notable(_LISTED)
-    rows = [(frame.name(state), frame.action(state), frame.amount(state)) for state in states]
+    rows = [(frame.name(state), frame.action(state), _label(frame, state)) for state in states]
     first, second, third = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = [
         _paint(
@@ -46,9 +48,17 @@ def _listing(frame: Frame) -> list[str]:
     return lines
 
 
+def _label(frame: Frame, state: int) -> str:
+    """Return the amount or, where amounts are too long, up to three signs for its size."""
+    if frame.labelled:
+        return frame.amount(state)
+    share = frame.amounts[state] / np.abs(frame.amounts).max()
+    return "+-"[int(share < 0)] * math.ceil(3 * abs(share)) if abs(share) > 1e-3 else ""
+
+
 def _paint(frame: Frame, state: int, text: str) -> str:
     codes = []
-    if frame.amount(state):
+    if _label(frame, state):
         share = frame.amounts[state] / np.abs(frame.amounts).max()
         codes.append(f"38;5;16;48;5;{(_PAID if share > 0 else _FINED)[min(int(4 * abs(share)), 3)]}")
     if frame.wrong[state]:
