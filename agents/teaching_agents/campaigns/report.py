@@ -23,7 +23,10 @@ _CONTRADICTION = (
     " Check the files told, or widen the prior."
 )
 _WORDS = {
-    Status.OPTIMAL: "Optimal: it is proved that no offer within the budget buys a better value than that of round {}.",
+    Status.OPTIMAL: (
+        "Optimal: it is proved, at the problem's margin, that no offer within the budget buys a better value than "
+        "that of round {}."
+    ),
     Status.INCONSISTENT: (
         "Inconsistent: no weights in the prior explain what was seen. Check the files told and the problem, "
         "or widen the prior."
@@ -192,8 +195,8 @@ def _verdict(
     if status is not Status.UNTEACHABLE:
         return _WORDS.get(status, _WORDS[Status.STOPPED]).format(best and best.round)
     words = (
-        f"Unteachable: it is proved that no learner in the prior that behaves as seen can be taught the target "
-        f"on a budget of {problem.budget:g}."
+        "Unteachable: it is proved, at the problem's margin, that no learner in the prior that behaves as seen "
+        f"can be taught the target on a budget of {problem.budget:g}."
     )
     if budgets is None:
         return words
