@@ -26,6 +26,7 @@ class PolicyTeachVectorEnv(VectorEnv):
         "render_fps": 2,
         "autoreset_mode": AutoresetMode.NEXT_STEP,
     }
+    _renderer: Renderer | None = None  # Gymnasium 1.1 closes even an env whose constructor raised
 
     def __init__(
         self,

@@ -103,3 +103,18 @@ def test_too_many_weights_are_refused():
     problem = tg.load("grid:states=3600,budget=1").problem
     with pytest.raises(ValueError, match="use features"):
         ta.make_principal("bayesian", problem)
+
+
+def test_a_partial_policy_told_again_adds_nothing_and_keeps_the_truth():
+    scenario = tg.load("grid:states=9,goal=route,tightness=1.5")
+    problem, mdp, rng = scenario.problem, scenario.problem.mdp, np.random.default_rng(0)
+    principal, rounds = ta.make_principal("bayesian", problem, seed=0), []
+    for incentive in problem.incentives.sample(rng, (4,)):
+        policy = mdp.solve(problem.rewards.table(scenario.weights, incentive)).policy
+        rounds.append((incentive, np.where(mdp.reached(policy), policy, -1)))
+        principal.tell(*rounds[-1])
+    once = principal.belief
+    for incentive, seen in rounds * 10:
+        principal.tell(incentive, seen)
+    np.testing.assert_allclose(principal.belief.sd, once.sd, rtol=0.02)
+    assert (np.abs(principal.belief.mean - scenario.weights) < 3 * once.sd).all()

@@ -6,7 +6,8 @@ so a fit alternates between linearising here and expectation propagation. The la
 As a function of the log-odds, the likelihood of counts n is the density of log Gamma(n) variables, up to a common
 level. So each action that was seen gives a near-Gaussian factor, and each that was not a soft half-space. That needs
 no good guess, but its bias adds up over rounds, so `expect` then gives the true likelihood, averaged over the fit.
-A single action without counts gives soft half-spaces alone: it is never trusted outright.
+A single action without counts gives half-spaces alone. They are soft, unless the learner is known to be optimal and
+all that follows the action was seen: then no guess at the unseen states can make them wrong.
 """
 
 from dataclasses import dataclass
@@ -63,10 +64,10 @@ class Factors:
     Attributes:
         counted: whether the round is read as a softmax learner's.
         sampled: whether it is that, and its counts are real ones.
-        noise: the deviation of each soft cut.
+        noise: the deviation of each cut; zero for a hard one.
     """
 
-    def __init__(self, problem: Problem, model: Model, evidence: Evidence) -> None:
+    def __init__(self, problem: Problem, model: Model, evidence: Evidence, optimal: bool) -> None:
         mdp = problem.mdp
         self.model, self.paid = model, problem.rewards.payments.matrix @ evidence.incentive
         self._counts = counts = counts_of(problem, evidence)
@@ -87,15 +88,20 @@ class Factors:
         if not self.counted and evidence.policy is None and isinstance(evidence.observation, VisitCounts):
             ranked = np.sort(evidence.observation.counts, axis=1)
             noise *= np.where(ranked[:, -1] - ranked[:, :-1].max(axis=1, initial=0) < 2, _CHANCY, 1.0)
+        if optimal:
+            noise[mdp.evaluate(self.allowed.argmax(axis=1), 1.0 - visited[:, 0]) < 1e-12] = 0.0
         self.noise = noise[np.nonzero(self._unseen)[0]]
         self._leads: Leads | None = None
 
     def linearise(self, policy: Ints, guess: Floats, greediness: Greediness) -> tuple[Cuts, Cuts]:
-        """Return the soft cuts, and residuals that are each standard normal."""
+        """Return the cuts, and residuals that are each standard normal."""
         odds = self._odds(policy, guess, greediness)
+        hard = -odds[self._unseen][self.noise == 0]
+        hard[:, -2:] = np.column_stack([np.zeros(len(hard)), hard[:, -1] + hard[:, -2] * guess[-1]])  # at any η
         odds[:, :, -1] -= self._logs  # for an unseen action this adds Euler's constant, the mean of its Gumbel noise
         excess = odds - np.einsum("sa,sak->sk", self._shares, odds)[:, None]
         cuts, residuals = -excess[self._unseen], excess[self._seen] * np.sqrt(self._precisions[self._seen])[:, None]
+        cuts[self.noise == 0] = hard
         return Cuts(cuts[:, :-1], cuts[:, -1]), Cuts(residuals[:, :-1], residuals[:, -1])
 
     def expect(self, policy: Ints, guess: Floats, greediness: Greediness, draws: Floats) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""The Gaussian fit to evidence of any kind, none of which is trusted outright."""
+"""The Gaussian fit to evidence of any kind."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,8 @@ from teaching_agents.beliefs.belief import Belief
 from teaching_agents.beliefs.ep import Gaussian, propagate, unit_sites
 from teaching_agents.beliefs.leads import Cuts, model_of
 from teaching_agents.beliefs.noisy import Factors, Greediness
-from teaching_agents.evidence import Evidence
+from teaching_agents.beliefs.polytope import tightest
+from teaching_agents.evidence import Evidence, exact_learner
 from teaching_gym import Problem
 from teaching_gym.checks import Floats, Ints
 
@@ -27,7 +28,9 @@ def fit_noisy(problem: Problem, history: Sequence[Evidence], *, trust_prior: boo
         gaussian = fit.refine(gaussian)
     eta = fit.greediness.at(gaussian.mean[-1])
     marginal = Gaussian.of_factor(gaussian.mean[:-1], gaussian.root[:-1])
-    return Belief(fit.model, marginal, eta=eta if fit.counted else None, noise=0.0 if fit.counted else 1.8 / eta)
+    if fit.counted:
+        return Belief(fit.model, marginal, eta=eta)
+    return Belief(fit.model, marginal, noise=0.0 if fit.optimal else 1.8 / eta)
 
 
 class _Fit:
@@ -35,7 +38,8 @@ class _Fit:
 
     def __init__(self, problem: Problem, history: Sequence[Evidence], trust_prior: bool) -> None:
         self.problem, self.model = problem, model_of(problem)
-        self.rounds = [Factors(problem, self.model, evidence) for evidence in history]
+        self.optimal = trust_prior and exact_learner(problem, history)
+        self.rounds = [Factors(problem, self.model, evidence, self.optimal) for evidence in history]
         self.counted = any(factors.counted for factors in self.rounds)
         self.greediness, self.size = Greediness.of(problem, self.model, self.counted), self.model.size + 1
         self._box, self._box_sites = np.vstack([self.model.box, [-np.inf, np.inf, 1, 1]]), unit_sites(self.size)
@@ -51,6 +55,7 @@ class _Fit:
         rounds, paid = self.rounds, self._paid
         noise = np.concatenate([np.empty(0), *(factors.noise for factors in rounds)])
         sites, guess = np.zeros((len(noise), 2)), np.zeros(self.size)
+        hard = np.flatnonzero(noise == 0)
         as_seen = np.where(np.array([factors.allowed for factors in rounds]).reshape(paid.shape), paid, -np.inf)
         free = np.where(np.array([factors.counted for factors in rounds], bool)[:, None, None], paid, as_seen)
         for step in range(_LINEARISATIONS):
@@ -58,8 +63,15 @@ class _Fit:
             linear = [factors.linearise(policy, guess, self.greediness) for factors, policy in policies]
             cuts, residuals = (Cuts.join(self.size, [pair[side] for pair in linear]) for side in (0, 1))
             likelihood = residuals.normals.T @ residuals.normals, -residuals.offsets @ residuals.normals
+            if hard.size:
+                unit, kept = tightest(Cuts(cuts.normals[hard], cuts.offsets[hard]))
+                cuts.normals[hard], cuts.offsets[hard] = 0.0, 1.0
+                cuts.normals[hard[kept]], cuts.offsets[hard[kept]] = unit.normals, unit.offsets
             sites[~cuts.normals.any(axis=1)] = 0.0
-            gaussian = propagate(self._box, self._box_sites, cuts, noise, sites, likelihood, sweeps=10, tolerance=0.05)
+            sweeps = 60 if hard.size else 10
+            gaussian = propagate(
+                self._box, self._box_sites, cuts, noise, sites, likelihood, sweeps=sweeps, tolerance=0.05
+            )
             change = gaussian.mean - guess
             leap = max(abs(change[-1]) * self.greediness.spread, 1e-9)
             guess = guess + change * min(1.0 if step < 3 else 0.5, 1 / leap)
