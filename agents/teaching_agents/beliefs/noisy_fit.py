@@ -10,13 +10,14 @@ from teaching_agents.beliefs.leads import Cuts, model_of
 from teaching_agents.beliefs.noisy import Factors, Greediness
 from teaching_agents.beliefs.polytope import tightest
 from teaching_agents.evidence import Evidence, exact_learner
-from teaching_gym import Problem
+from teaching_gym import Problem, QLearning
 from teaching_gym.checks import Floats, Ints
 
 _LINEARISATIONS = 10
 _REFINEMENTS = 4
 _DRAWS = 16  # pairs, over which a refinement averages the likelihood
 _RATE = 0.6  # of a refinement's step
+_FADING = 1.5  # how much more a Q-learner's actions are doubted with each later round
 _WIDER = 2.0  # how much wider the prior is taken once nothing in it explains the evidence
 
 
@@ -40,6 +41,9 @@ class _Fit:
         self.problem, self.model = problem, model_of(problem)
         self.optimal = trust_prior and exact_learner(problem, history)
         self.rounds = [Factors(problem, self.model, evidence, self.optimal) for evidence in history]
+        if isinstance(problem.learner, QLearning):  # it lags behind a new offer, and early offers change most
+            for age, factors in enumerate(reversed(self.rounds)):
+                factors.noise *= _FADING ** min(age, 15)
         self.counted = any(factors.counted for factors in self.rounds)
         self.greediness, self.size = Greediness.of(problem, self.model, self.counted), self.model.size + 1
         self._box, self._box_sites = np.vstack([self.model.box, [-np.inf, np.inf, 1, 1]]), unit_sites(self.size)

@@ -21,6 +21,7 @@ from teaching_gym import Problem
 from teaching_gym.checks import Bools, Floats
 
 _LONG_SHOT = -3.0  # a log chance
+_MOSTLY_LUCK = 0.5
 _COMPLETIONS = 5
 _MOST_DENSE = 4e9  # leads times levers squared
 _THRIFT = 1e-3  # the log chance that the whole budget must add to be worth spending
@@ -34,11 +35,13 @@ class Aim:
         log_chance: the sum of the logs of each lead's chance to be positive.
         headroom: in deviations, how far the belief is from weights that no offer could teach. Far below zero, it is
             time to look for a proof.
+        luck: the share of the doubtful leads' variance that is the learner's own noise, which no response reduces.
     """
 
     incentive: Floats
     log_chance: float
     headroom: float
+    luck: float = 0.0
 
 
 def pursue(
@@ -58,7 +61,7 @@ def pursue(
     if belief.eta is not None:
         return rule(failed=failed)
     best = rule(boldness=1.3)
-    if best.log_chance > _LONG_SHOT:
+    if best.log_chance > _LONG_SHOT or best.luck > _MOSTLY_LUCK:
         return best
     return replace(best, incentive=rule(boldness=2.5, credit=0.6).incentive)
 
@@ -118,7 +121,8 @@ def aim(
         crux = (pull / scale) @ by_weight
         width = np.hypot(np.linalg.norm(crux @ belief.gaussian.root), floor * np.linalg.norm(pull / scale))
         headroom = pull @ scores / width if width > 0 else np.inf
-        result = Aim(incentive, derivatives(scores / boldness)[0], headroom)
+        luck = pull @ (belief.noise / spread) ** 2 / (pull.sum() or 1.0)
+        result = Aim(incentive, derivatives(scores / boldness)[0], headroom, luck)
     return result
 
 
