@@ -166,7 +166,7 @@ def show(seconds: float) -> str:
 
 
 def main(words: list[str]) -> None:
-    print("| what | states | time | at ten times the size | growth | peak memory there |\n" + "| --- " * 6 + "|")
+    print("| what | size | time | at ten times the size | growth | peak memory there |\n" + "| --- " * 6 + "|")
     for row in ROWS:
         if not words or any(word in row.name for word in words):
             (small, _), (large, memory) = measure(row, row.size), measure(row, 10 * row.size)

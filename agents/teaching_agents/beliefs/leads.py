@@ -20,6 +20,7 @@ from teaching_gym.checks import Bools, Floats, Ints
 
 MAX_WEIGHTS = 3000
 MAX_LEAD_ENTRIES = 40_000_000  # state-action pairs times weights
+_THIN = 100  # entries of a factorisation for each state
 _DENSE_PAIRS = 1000  # up to here, dense products beat the overhead of sparse ones
 
 
@@ -59,6 +60,13 @@ class Model:
     def payments(self) -> Floats:
         """The (S·A, M) payments, dense."""
         return self.rewards.payments.matrix.toarray()
+
+    @cached_property
+    def local(self) -> bool:
+        """Whether moves are local, as on a grid, so that sparse factorisations stay sparse."""
+        states, actions = self.mdp.shape
+        moves = sparse.kron(sparse.eye_array(states), np.ones((1, actions)) / actions) @ self.mdp.discounted
+        return bool(splu(sparse.csc_matrix(sparse.eye_array(states) - moves)).nnz < _THIN * states)
 
     def holds(self, standard: Floats) -> bool:
         """Whether a point is within the prior's support."""

@@ -93,7 +93,10 @@ def aim(
             break
         completions.append(Leads(belief.model, policy, rivals))
         sides = Sides.of(problem, policy, budget, max_spend)
-        dense = len(completions[0].pairs) * len(sides.lever) ** 2 <= _MOST_DENSE and belief.model.holds_payments
+        work = len(completions[0].pairs) * len(sides.lever) ** 2
+        # The sparse form holds one completion only, so it is chosen for speed alone where there can be no other.
+        faster = work > _MOST_DENSE / 8 and options.sum() == mdp.n_states and belief.model.local
+        dense = work <= _MOST_DENSE and belief.model.holds_payments and not faster
         completions = completions if dense else completions[-1:]
         constant, by_weight, kept = _distinct(completions)
         if not kept.size:

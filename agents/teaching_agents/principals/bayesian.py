@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from teaching_agents.beliefs.effort import plans_for
 from teaching_agents.beliefs.system import hidden_system
 from teaching_agents.offers.courses import Course
 from teaching_agents.offers.deep_cut import central_offer, middle_offer
@@ -12,7 +13,6 @@ from teaching_agents.offers.improve import improve
 from teaching_agents.offers.probe import probe
 from teaching_agents.principals.base import Status
 from teaching_agents.principals.believer import Believer
-from teaching_agents.proofs import Finding
 from teaching_gym import Problem
 from teaching_gym.checks import Floats, count, number
 from teaching_gym.problem import Target, Value
@@ -129,10 +129,21 @@ class Bayesian(Believer):
         problem = self.problem
         if self.best is None or all(evidence.incentive.any() for evidence in self.history):
             return problem.incentives.zero()  # every improvement is measured against it
-        finding = self.examine(witnesses=_WITNESSES) if self._provable else Finding()
+        best = self.best
+
+        def new_offer(witnesses: tuple[Found, ...]) -> Floats | None:
+            offer = improve(problem, goal, self.belief, best, witnesses, self.rng())
+            return None if offer is None or (self._provable and self._repeats(offer)) else offer
+
+        # On a large problem the search for a proof takes seconds, so it waits until no gain is expected.
+        if not self._provable or not plans_for(problem, 10, 0, 1):
+            if (offer := new_offer(())) is not None:
+                return offer
+            if not self._provable:
+                return Status.STOPPED
+        finding = self.examine(witnesses=_WITNESSES)
         if finding.verdict in (Status.OPTIMAL, Status.NUMERICAL_ERROR):
             return Status(finding.verdict)
-        offer = improve(problem, goal, self.belief, self.best, finding.witnesses, self.rng())
-        if offer is not None and not (self._provable and self._repeats(offer)):
+        if (offer := new_offer(finding.witnesses)) is not None:
             return offer
         return Status.STOPPED if finding.witness is None else self._cut(problem, finding.witness)
