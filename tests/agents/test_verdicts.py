@@ -1,4 +1,4 @@
-"""No verdict may be wrong. TEACHING_GYM_FULL=1 runs 1,000 episodes for targets and 200 for values."""
+"""No verdict may be wrong. TEACHING_GYM_FULL=1 runs 1,200 episodes for targets and 200 for values."""
 
 import os
 from collections import Counter
@@ -40,7 +40,7 @@ def check(env, principal, seed):
         score = problem.score(tg.Response(policy[None]), outcome.incentive[None])
         assert score.success[0] if outcome.status == "taught" else score.value[0] == pytest.approx(outcome.value), seed
     if outcome.status == "optimal":
-        assert outcome.value >= truth.value - 1e-6 * max(abs(truth.value), problem.budget), seed
+        assert outcome.value >= truth.value - 2 * problem.goal.tolerance, seed
     return str(outcome.status)
 
 

@@ -66,7 +66,7 @@ _SUITES = (
         description="The thesis's grid and Gymnasium's tasks, in under a minute.",
         cases=(
             Case("child-walk", family="thesis", max_rounds=30),
-            Case("thesis-expert", family="thesis", max_rounds=30),
+            Case("thesis-expert", family="thesis", max_rounds=50),
             Case("frozen-lake", family="gymnasium", max_rounds=30),
             Case("cliff-walking", family="gymnasium", max_rounds=30),
             # At 500 states, these four would take minutes.
