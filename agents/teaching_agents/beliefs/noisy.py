@@ -89,7 +89,7 @@ class Factors:
             ranked = np.sort(evidence.observation.counts, axis=1)
             noise *= np.where(ranked[:, -1] - ranked[:, :-1].max(axis=1, initial=0) < 2, _CHANCY, 1.0)
         if optimal:
-            noise[mdp.evaluate(self.allowed.argmax(axis=1), 1.0 - visited[:, 0]) < 1e-12] = 0.0
+            noise[mdp.evaluate(self.allowed.argmax(axis=1), 1.0 - visited.ravel()) < 1e-12] = 0.0
         self.noise = noise[np.nonzero(self._unseen)[0]]
         self._leads: Leads | None = None
 
