@@ -21,6 +21,8 @@ def blocks(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
 def test_snippets_run(page, tmp_path, monkeypatch):
+    if page.stem == "rl":
+        pytest.importorskip("stable_baselines3")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     module = types.ModuleType("snippets")
