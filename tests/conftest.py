@@ -4,3 +4,9 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+def pytest_configure():
+    # QuantEcon compiles gufuncs on its first import. Two workers doing that at once leave a cache that aborts Python
+    # when it is next loaded. This runs in the main process before any worker starts.
+    import quantecon  # noqa: F401
