@@ -85,7 +85,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise ValueError("a scheduler needs Dask: pip install 'teaching-gym[cluster]'") from None
+        raise ValueError('a scheduler needs Dask: run `pip install ".[cluster]"` in a clone of teaching-gym') from None
     client = Client(address, timeout=10, set_as_default=False)
     if not client.nthreads():
         warnings.warn(f"the scheduler at {address} has no workers; waiting for one", stacklevel=2)
