@@ -59,21 +59,19 @@ class _Survey(ValueSearch):
         return super().expand(bound, choice) if self.nodes <= self._until else []
 
 
-def examine(
-    problem: Problem, history: Sequence[Evidence], *, beat: float | None = None, nodes: int = 2000, witnesses: int = 1
-) -> Finding:
+def examine(problem: Problem, history: Sequence[Evidence], *, beat: float | None = None, witnesses: int = 1) -> Finding:
     """Look for weights that explain the evidence and can be taught the target, or a value above `beat`.
 
     `beat` is by default the best value seen. A value goal gets up to so many `witnesses`, each with another route.
     Of a learner that is not optimal, only `inconsistent` is ever said.
     """
-    goal, levers = problem.goal, problem.incentives
+    goal = problem.goal
     unpaid = [evidence for evidence in history if evidence.exact and not evidence.incentive.any()]
     # Where no lever can move, the only offer has been made. At a margin of 0 the search would not see that.
-    over = (levers.least == levers.most).all() and any(evidence.success is False for evidence in unpaid)
+    over = problem.incentives.only_zero and any(evidence.success is False for evidence in unpaid)
     if over and exact_learner(problem, history) and consistency(problem, history) is LPStatus.OPTIMAL:
         return Finding("unteachable" if isinstance(goal, Target) else "optimal")
-    system = hidden_system(problem, history)
+    system, nodes = hidden_system(problem, history), plans_for(problem, 20_000, 50, 20_000)
     system.limit_cost(problem.budget * (1 + _LEEWAY))
     if isinstance(goal, Target):
         result, verdict = TargetSearch(system, goal).run(first=True, nodes=nodes), "unteachable"

@@ -51,9 +51,15 @@ def resolve(principal: PrincipalSource) -> Callable[..., Any]:
     raise unknown("principal", str(principal), PRINCIPALS)
 
 
+def built_in(principal: object) -> str | None:
+    """Return the name of `principal` without its options, if it is one of ours."""
+    name = principal.partition(":")[0] if isinstance(principal, str) else None
+    return name if name in PRINCIPALS else None
+
+
 def is_oracle(principal: object) -> bool:
     """Whether `principal` is the one that is handed the weights."""
-    return isinstance(principal, str) and principal.partition(":")[0] == "oracle"
+    return built_in(principal) == "oracle"
 
 
 def make_principal(principal: PrincipalSource, problem: Problem, *, seed: int | None = None, **options: Any) -> Any:

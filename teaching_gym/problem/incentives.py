@@ -65,6 +65,11 @@ class IncentiveSet:
                 raise ValueError(f"incentives: lever {names[broken.argmax()]!r}: {rule}")
         self.least, self.most = self.bounds(self.budget)
 
+    @property
+    def only_zero(self) -> bool:
+        """Whether no lever can move, so that nothing is the only offer."""
+        return bool((self.least == self.most).all())
+
     def bounds(self, budget: float) -> tuple[Floats, Floats]:
         """Return how low and how high each lever can go alone, on `budget`."""
         reach = np.divide(budget, self.costs, out=np.full(self.size, np.inf), where=self.costs > 0)

@@ -109,6 +109,12 @@ class Problem:
             f"budget={self.budget:g}, margin={self.margin:.3g})"
         )
 
+    @property
+    def reach(self) -> float:
+        """The largest change of reward that one lever can make alone."""
+        strength = abs(self.rewards.payments.matrix).max(axis=0).toarray().ravel()
+        return float((strength * np.maximum(self.incentives.most, -self.incentives.least)).max())
+
     def replace(self, **changes: Any) -> "Problem":
         """Return a copy with some of the constructor's arguments changed. A default margin follows the budget."""
         features, payments, levers = self.rewards.features, self.rewards.payments, self.incentives
@@ -184,10 +190,8 @@ class Problem:
 
         The thesis's formula grows without bound as γ nears 1, and would then put most targets out of reach.
         """
-        discount, levers = self.mdp.discount, self.incentives
-        strength = abs(self.rewards.payments.matrix).max(axis=0).toarray().ravel()
-        reach = (strength * np.maximum(levers.most, -levers.least)).max()
-        return float(0.01 * reach * min(1.0, 2 * discount**2 / (self.mdp.n_states * (1 - discount))))
+        discount = self.mdp.discount
+        return float(0.01 * self.reach * min(1.0, 2 * discount**2 / (self.mdp.n_states * (1 - discount))))
 
 
 @dataclass(frozen=True, eq=False)

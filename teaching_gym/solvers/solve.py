@@ -76,7 +76,7 @@ def can_teach(problem: Problem, weights: Floats, *, nodes: int = 2000, seconds: 
     system = BellmanSystem(problem, weights)
     if isinstance(problem.goal, Target):
         result = TargetSearch(system, problem.goal).run(first=True, nodes=nodes, seconds=seconds)
-    elif _offers_nothing(problem):
+    elif problem.incentives.only_zero:
         return False
     else:
         result = ValueSearch(system, problem.goal, _value_alone(system)).run(first=True, nodes=nodes, seconds=seconds)
@@ -102,7 +102,7 @@ def _solve_target(system: BellmanSystem, goal: Target, seconds: float) -> Soluti
 
 
 def _solve_value(system: BellmanSystem, goal: Value, seconds: float) -> Solution:
-    if _offers_nothing(system.problem):
+    if system.problem.incentives.only_zero:
         return _describe(system, SolveStatus.OPTIMAL, system.problem.incentives.zero(), None)
     alone = _value_alone(system)
     search, deadline = ValueSearch(system, goal, alone), time.monotonic() + seconds
@@ -112,11 +112,6 @@ def _solve_value(system: BellmanSystem, goal: Value, seconds: float) -> Solution
         search.cheapen(seconds=deadline - time.monotonic(), nodes=_TIE_NODES)
     incentive = search.best.incentive if search.best else system.problem.incentives.zero()
     return _describe(system, _status(result), incentive, None if result.complete else -result.bound)
-
-
-def _offers_nothing(problem: Problem) -> bool:
-    """Whether no lever can move, as at the frontier's budget of 0. The search would take long to prove the obvious."""
-    return bool((problem.incentives.least == problem.incentives.most).all())
 
 
 def _value_alone(system: BellmanSystem) -> float:

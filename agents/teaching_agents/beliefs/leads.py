@@ -80,6 +80,11 @@ class Model:
         """Return the weights at (..., K) standard coordinates."""
         return self.mean + self.sd * standard
 
+    def in_weights(self, cuts: "Cuts") -> tuple[Floats, Floats]:
+        """Return the normals and offsets of `cuts` in the weights' own units."""
+        normals = cuts.normals / np.where(self.sd > 0, self.sd, 1.0)
+        return normals, cuts.offsets - normals @ self.mean
+
 
 _MODELS: weakref.WeakKeyDictionary[Problem, Model] = weakref.WeakKeyDictionary()
 

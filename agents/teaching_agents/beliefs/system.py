@@ -17,9 +17,8 @@ def hidden_system(problem: Problem, history: Sequence[Evidence]) -> BellmanSyste
     model = model_of(problem)
     system = BellmanSystem(problem, model.mean, *model.prior.support)
     tolerance = _tie_tolerance(problem, history)
-    cuts = polytope(problem, history)
-    normals = cuts.normals / np.where(model.sd > 0, model.sd, 1.0)
-    system.cut_weights(normals, cuts.offsets - normals @ model.mean + tolerance)
+    normals, offsets = model.in_weights(polytope(problem, history))
+    system.cut_weights(normals, offsets + tolerance)
     for evidence in history:
         if evidence.policy is not None and not is_whole(evidence):
             system.observe(evidence.incentive, evidence.policy, tolerance)

@@ -14,7 +14,7 @@ from typing import Any
 import joblib
 
 from teaching_agents.benchmarking.cases import Case, check_labels
-from teaching_agents.registry import PRINCIPALS, PrincipalSource, is_oracle, make_principal, resolve
+from teaching_agents.registry import PrincipalSource, built_in, is_oracle, make_principal, resolve
 from teaching_gym import Problem
 
 
@@ -29,8 +29,7 @@ class Entrant:
     @property
     def built_in(self) -> str | None:
         """Its name without the options, if it is one of ours."""
-        name = self.source.partition(":")[0] if isinstance(self.source, str) else None
-        return name if name in PRINCIPALS else None
+        return built_in(self.source)
 
     def plays(self, case: Case) -> bool:
         """Whether it takes part in `case`."""
@@ -63,7 +62,7 @@ def read_entrants(principals: Iterable[PrincipalSource] | Mapping[str, Principal
 
 
 def _entrant(label: str, source: PrincipalSource) -> Entrant:
-    if isinstance(source, str) and source.partition(":")[0] in PRINCIPALS:
+    if isinstance(source, str) and built_in(source):
         return Entrant(label, source, source)
     if isinstance(source, str | os.PathLike) and Path(source).exists():
         path = Path(source).resolve()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from teaching_agents.campaigns.history import observation_of
-from teaching_agents.registry import PRINCIPALS, PrincipalSource, resolve
+from teaching_agents.registry import PrincipalSource, built_in, resolve
 from teaching_gym import ActionProbabilities, Optimal, Problem, Scenario
 from teaching_gym.checks import Floats
 from teaching_gym.io.incentives import read_incentive, read_incentives
@@ -80,8 +80,8 @@ def storable(principal: PrincipalSource, options: dict[str, Any]) -> tuple[str, 
     except (TypeError, ValueError) as error:
         raise ValueError(f"a campaign's principal takes only options that JSON can hold: {error}") from None
     if isinstance(principal, str | os.PathLike):
-        built_in = str(principal).partition(":")[0] in PRINCIPALS
-        return str(Path(principal).resolve() if not built_in and Path(principal).exists() else principal), options
+        is_path = not built_in(str(principal)) and Path(principal).exists()
+        return str(Path(principal).resolve() if is_path else principal), options
     name = f"{getattr(principal, '__module__', '')}:{getattr(principal, '__qualname__', '<object>')}"
     if "<" in name or resolve(name) is not principal:
         raise ValueError("a campaign's principal must be a name, a teacher's path, or a class at the top of a module")

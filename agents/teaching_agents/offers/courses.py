@@ -32,6 +32,10 @@ class Course:
             limit = min(float(goal.start @ mdp.evaluate(policy, goal.table)) - beat, np.inf if limit is None else limit)
         return cls(policy, np.where(mdp.reached(policy)[:, None], mdp.one_hot(policy), problem.rewards.distinct), limit)
 
+    def allows(self, policy: Ints) -> bool:
+        """Whether `policy` takes only the options."""
+        return bool(self.options[np.arange(len(policy)), policy].all())
+
 
 def best_for(problem: Problem, weights: Floats, beat: float) -> Found | None:
     """Return the best that a short search finds for known weights: a way to the target, or a value above `beat`."""

@@ -20,7 +20,7 @@ def central_offer(problem: Problem, belief: Belief, course: Course) -> Floats | 
         return None
     offer = joint.incentive(joint.centre)
     policy = Panel(problem, joint.weights(joint.centre[None])).plan(offer).policy[0]
-    return offer if course.options[np.arange(len(policy)), policy].all() else None
+    return offer if course.allows(policy) else None
 
 
 def middle_offer(system: BellmanSystem, course: Course, rng: np.random.Generator) -> Floats | None:

@@ -98,5 +98,4 @@ class Believer(Principal):
 
     def examine(self, problem: Problem | None = None, witnesses: int = 1) -> Finding:
         """Look for a proof or for witnesses, with as much effort as the problem's size allows."""
-        nodes = plans_for(self.problem, 20_000, 50, 20_000)
-        return examine(problem or self.problem, self.history, nodes=nodes, witnesses=witnesses)
+        return examine(problem or self.problem, self.history, witnesses=witnesses)

@@ -15,7 +15,7 @@ from teaching_agents.evidence import Evidence, exact_learner
 from teaching_agents.offers.courses import best_for
 from teaching_agents.principals.base import Principal, Status
 from teaching_agents.principals.slack_program import SlackProgram, phase_transition, widest_offer
-from teaching_agents.proofs import Finding, examine
+from teaching_agents.proofs import examine
 from teaching_gym import Problem
 from teaching_gym.checks import Floats, Ints, number
 from teaching_gym.problem import Target, Value
@@ -69,7 +69,7 @@ class MaxSlack(Principal):
         reward = self.problem.rewards.table(self.guess, history[-1].incentive)
         point = self._choose(self.problem.mdp.solve_within(reward, goal.options).policy, self._route)
         if point is None:
-            finding = self._examine(history)
+            finding = examine(self.problem, history)
             if finding.witness is None:
                 return Status(finding.verdict or Status.STOPPED)  # line 9
             policy = self.problem.rewards.merge(finding.witness.policy)
@@ -93,9 +93,9 @@ class MaxSlack(Principal):
                 self.guess = guess.weights
                 found = best_for(problem, self.guess, beat) or replace(guess, loss=-worthwhile - 2 * goal.tolerance)
         if found is None:
-            finding = self._examine(history, beat if self.kappa else None)
+            finding = examine(problem, history, beat=beat if self.kappa else None)
             if finding.verdict == Status.OPTIMAL and self.kappa:  # within κ of the best, which may not be the best
-                return Status(self._examine(history).verdict or Status.STOPPED)
+                return Status(examine(self.problem, history).verdict or Status.STOPPED)
             if finding.witness is None:
                 return Status(finding.verdict or Status.STOPPED)  # line 9
             if not self._choose(problem.rewards.merge(finding.witness.policy), beat=-finding.witness.loss):
@@ -112,7 +112,7 @@ class MaxSlack(Principal):
         if isinstance(decision, Status) or not exact_learner(self.problem, history):
             return decision
         repeats = any(np.allclose(decision, evidence.incentive, rtol=1e-12, atol=0) for evidence in history)
-        return Status(self._examine(history).verdict or Status.STOPPED) if repeats else decision
+        return Status(examine(self.problem, history).verdict or Status.STOPPED) if repeats else decision
 
     def _add(self, evidence: Evidence) -> None:
         """Add (R + Δ) ∈ IRL^π to K."""
@@ -151,6 +151,3 @@ class MaxSlack(Principal):
         for evidence, policy in self._seen[1:]:
             self._program.explain(evidence.incentive, policy)
         return True
-
-    def _examine(self, history: Sequence[Evidence], beat: float | None = None) -> Finding:
-        return examine(self.problem, history, beat=beat, nodes=plans_for(self.problem, 20_000, 50, 20_000))

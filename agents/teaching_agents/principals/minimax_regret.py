@@ -59,7 +59,7 @@ class MinimaxRegret(Believer):
         around = replace(belief, gaussian=Gaussian(belief.model.standard(found.weights), belief.gaussian.root))
         offer = aim(problem, around, course.options, boldness=2.0, max_spend=course.max_spend).incentive
         policy = problem.mdp.solve(problem.rewards.table(found.weights, offer)).policy
-        return offer if course.options[np.arange(len(policy)), policy].all() else found.incentive
+        return offer if course.allows(policy) else found.incentive
 
     def _worth(self, panel: Panel, offer: Floats) -> Floats:
         if isinstance(self.problem.goal, Target):

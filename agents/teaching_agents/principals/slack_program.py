@@ -31,9 +31,8 @@ class SlackProgram:
     def explain(self, incentive: Floats, policy: Ints) -> None:
         """Add (R + Δ) ∈ IRL^π, equation 3.22."""
         model = model_of(self.problem)
-        cuts = Leads(model, policy, self.problem.rewards.distinct).cuts(incentive)
-        normals = cuts.normals / np.where(model.sd > 0, model.sd, 1.0)
-        self.system.cut_weights(normals, cuts.offsets - normals @ model.mean + self.system.least_lead)
+        normals, offsets = model.in_weights(Leads(model, policy, self.problem.rewards.distinct).cuts(incentive))
+        self.system.cut_weights(normals, offsets + self.system.least_lead)
 
     def guess(self, penalty: float, policy: Ints | None, beat: float = -np.inf, strict: bool = True) -> Point | None:
         """Maximise Σβ − λΣα over the R for which an admissible Δ teaches `policy`, if one is given."""

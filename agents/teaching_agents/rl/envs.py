@@ -88,9 +88,6 @@ class PolicyTeachRLEnv(gym.Env[Any, Any]):
         self._env.close()
 
 
-make_env = PolicyTeachRLEnv
-
-
 def make_vector_env(
     num_envs: int = 1, problem: Source = "child-walk", *, max_episode_steps: int | None = None, **options: Any
 ) -> Any:

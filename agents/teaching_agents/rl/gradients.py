@@ -24,9 +24,7 @@ class Gradients:
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         self.problem, self._rng = problem, rng
         self._reader, self._scale = Reader(problem), ActionScale(problem.incentives)
-        levers, self._payments = problem.incentives, problem.rewards.payments.matrix
-        strength = abs(self._payments).max(axis=0).toarray().ravel()
-        self._unit = float((strength * np.maximum(levers.most, -levers.least)).max()) or 1.0
+        self._payments, self._unit = problem.rewards.payments.matrix, problem.reach or 1.0
 
     def of_actions(self, weights: Floats, actions: Floats, best: Floats, warm: Ints) -> Floats:
         """Return (N, M) directions for scaled actions. `best` is the progress to beat; `warm` guesses the plans."""
