@@ -149,15 +149,23 @@ def _dynamics(mdp: MDP, prefix: str, counts: Any, tables: _Tables) -> dict[str, 
 
 
 def _transitions(mdp: MDP, matrix: Any) -> Iterator[Sequence[object]]:
-    moves, states, actions = matrix.tocoo(), mdp.states, mdp.actions
-    for pair, after, amount in zip(moves.row.tolist(), moves.col.tolist(), moves.data.tolist(), strict=True):
-        yield states[pair // len(actions)], actions[pair % len(actions)], states[after], amount
+    moves = matrix.tocoo()
+    yield from zip(*_places(mdp, moves.row), _named(mdp.states, moves.col), moves.data.tolist(), strict=True)
     for pair in _pairs(mdp, mdp.available & mdp.terminal[:, None]):
         yield *pair, None, None
 
 
 def _pairs(mdp: MDP, flags: Any) -> list[tuple[str, str]]:
-    return [(mdp.states[state], mdp.actions[action]) for state, action in np.argwhere(flags).tolist()]
+    return list(zip(*_places(mdp, np.flatnonzero(flags)), strict=True))
+
+
+def _places(mdp: MDP, pairs: Any) -> tuple[list[str], list[str]]:
+    """Return the names of the states and of the actions of pairs, which are given by index."""
+    return _named(mdp.states, pairs // mdp.n_actions), _named(mdp.actions, pairs % mdp.n_actions)
+
+
+def _named(names: Names, indices: Any) -> list[str]:
+    return np.array(list(names), dtype=object)[indices].tolist()
 
 
 def _truth(scenario: Scenario, tables: _Tables) -> dict[str, Any]:
@@ -228,10 +236,7 @@ def _term(term: Term, key: str, mdp: MDP, tables: _Tables) -> dict[str, Any]:
         renamed = term.names != Term(mdp, term.kind, None, term.names.kind, key).names
         return _present(**{key: term.kind}, names=list(term.names) if renamed else None)
     places = term.matrix.tocsc().tocoo()
-    rows = (
-        (term.names[entry], mdp.states[pair // mdp.n_actions], mdp.actions[pair % mdp.n_actions], amount)
-        for entry, pair, amount in zip(places.col.tolist(), places.row.tolist(), places.data.tolist(), strict=True)
-    )
+    rows = zip(_named(term.names, places.col), *_places(mdp, places.row), places.data.tolist(), strict=True)
     file = tables.add(key, [NAME_COLUMNS[term.names.kind], "state", "action", "amount"], rows)
     return _present(**{key: file}, names=None if len(set(places.col)) == term.size else list(term.names))
 

@@ -6,6 +6,7 @@ import io
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import count, islice
 from operator import itemgetter
 from pathlib import Path
@@ -69,8 +70,9 @@ def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str
     """Return CSV text. Numbers keep every digit, None is an empty cell, and no text can run as a formula."""
     text = io.StringIO()
     writer = csv.writer(text)
+    protected = cache(protect)  # a long table repeats a few names
     writer.writerow(map(protect, header))
-    writer.writerows([protect(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    writer.writerows([protected(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return text.getvalue()
 
 

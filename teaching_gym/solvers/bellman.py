@@ -23,6 +23,7 @@ from teaching_gym.checks import Bools, Floats, Ints
 from teaching_gym.compiled import kernel
 from teaching_gym.mdp import Plan
 from teaching_gym.problem import Problem
+from teaching_gym.solvers.interior import solve_interior
 from teaching_gym.solvers.lp import LinearProgram, LPStatus
 from teaching_gym.solvers.shape import Shape, as_objective, price_unit, shape_of
 from teaching_gym.solvers.simplex import TOLERANCE
@@ -71,10 +72,12 @@ class BellmanSystem:
         least_lead: the smallest lead that the program and the planner surely tell from a tie.
         margin: the problem's margin. For known weights, a margin of 0 stands for `least_lead`.
         slack: how far a lead may fall short through the solver's tolerance.
+        interior: set it to try `solve_interior` first, where one large program will settle the question.
         is_biased, planned: see `BiasedSystem`.
     """
 
     is_biased = False
+    interior = False
 
     def __init__(
         self, problem: Problem, weights: Floats, low: Floats | None = None, high: Floats | None = None
@@ -103,6 +106,7 @@ class BellmanSystem:
         )
         self._pools: dict[str, tuple[Any, Ints, Floats]] = {}
         self.cap, self._applied_cap = problem.budget, np.nan
+        self._duals: Floats | None = None
 
     def _choose_scales(self, widths: Floats) -> None:
         """Set the margin, the unit and the tolerances, given how far each hidden weight can move a reward.
@@ -259,12 +263,23 @@ class BellmanSystem:
         """Minimise any objective over the model as it stands."""
         if self.cap != self._applied_cap:
             self._apply_cap()
+        found = solve_interior(self.lp, columns, costs) if self.interior else None
+        self._duals = None if found is None else found.duals
+        if found is not None:
+            return LPStatus.OPTIMAL, Point(self, self._shape, found.point)
         while True:
             status, solution = self.lp.minimise(columns, costs)
             if status is not LPStatus.OPTIMAL:
                 return status, None
             if not self._add_broken_cuts(solution):
                 return status, Point(self, self._shape, solution)
+
+    def margin_cost(self) -> float | None:
+        """After an interior-point `solve`, return what its margins cost at the last unit's price, which is no less."""
+        if self._duals is None:
+            return None
+        margins = self.lp.row_bounds()[0][self._rows] * self.unit + self._gaps
+        return float(self._duals[self._rows] @ margins) * self._price_unit
 
     def conflict(self, margins: Floats) -> Ints | None:
         """After an infeasible `solve`, return states whose actions and `margins` alone make it so, if that is known."""

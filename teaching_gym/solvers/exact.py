@@ -27,6 +27,7 @@ _EASY_NODES = 1000  # a search that takes more is given an incumbent and a bound
 _UNAIDED_SHARE, _LOCAL_SHARE, _BOUND_SHARE = 0.4, 0.6, 0.7
 _SEEDINGS = 3  # local searches for an incumbent, each with twice the last one's effort
 _NODES_BETWEEN = 10  # that a search with large programs takes after the first of those
+_INTERIOR_FROM, _INTERIOR_FROM_FILLED = 1500, 800  # states; the second is where moves are not local
 _SHRINKS = (1.0, 0.9, 0.7, 0.4)  # of a local search's offer; a smaller one leaves more of the budget for the margin
 
 
@@ -39,6 +40,7 @@ def solve_exactly(problem: Problem, weights: Floats) -> Solution:
     if not goal.has_value:
         system.limit_cost(np.inf)  # the least budget is wanted even if it is above the problem's
     search = search_for(system, _value_to_beat(system))
+    system.interior = _suits_interior(search)
     search.keep_ties()
     result, local = _run(search, sample)
     if result.complete:
@@ -85,6 +87,12 @@ def find_any(problem: Problem, weights: Floats, nodes: int) -> tuple[bool | None
     search = search_for(system, _value_to_beat(system))
     if not (_is_easy(search) or search.run(first=True, nodes=0).best):
         _seed(search, Sample(problem, weights), 0)
+    if _suits_interior(search) and not search.run(first=True, nodes=0).best:
+        system.limit_cost(np.inf)  # that method finds a least cost far sooner than any shows the budget to be too low
+        system.interior = True
+        result = search.run(nodes=nodes)
+        if result.best and not problem.incentives.contains(result.best.incentive):
+            return False if result.complete else None, None
     result = search.run(first=True, nodes=nodes)
     return (True, result.best.incentive) if result.best else (False if result.complete else None, None)
 
@@ -137,6 +145,13 @@ def _is_easy(search: Search) -> bool:
     moves = search.mdp.matrix
     quick = (not search.is_large or moves.nnz <= moves.shape[0]) and not search.system.is_biased
     return quick or search.is_one_program
+
+
+def _suits_interior(search: Search) -> bool:
+    """Whether the search is one program, so large that an interior-point method is quicker than the simplex method."""
+    mdp = search.mdp
+    large = mdp.n_states >= _INTERIOR_FROM or (mdp.n_states >= _INTERIOR_FROM_FILLED and mdp.fills_in)
+    return large and search.is_one_program and not search.problem.goal.has_value
 
 
 def _status(result: SearchResult) -> SolveStatus:

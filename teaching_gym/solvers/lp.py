@@ -4,6 +4,7 @@ A small one goes to the dense simplex method. A large one goes to HiGHS, as does
 certify.
 """
 
+from contextlib import suppress
 from enum import Enum, auto
 from threading import Event
 from typing import Any
@@ -20,6 +21,7 @@ from teaching_gym.solvers.simplex import TOLERANCE
 
 _Status = highspy.HighsModelStatus
 _PRESOLVE_FROM = 2000  # rows; below that, presolve takes longer than it saves
+_INTERIOR_GAP = 1e-10  # relative; it leaves a variable that belongs at a bound within about the tolerance of it
 _QUICK_ENTRIES = 12_000  # up to here HiGHS ends within a fraction of a second, and needs no thread of its own
 _MOST_DENSE = 250_000  # rows times columns; above that, a dense pivot costs more than HiGHS's set-up
 
@@ -84,6 +86,22 @@ class LinearProgram:
         """Set coefficients. A later call that starts at the same column must name the same places."""
         if columns.size:
             self.patches[int(columns[0])], self._tableau = (rows, columns, values), None
+
+    def matrix(self) -> sparse.csr_array:
+        """Return all rows, over all columns."""
+        spread = sparse.eye_array(self.n_columns, format="csr")
+        whole = sparse.vstack([sparse.csr_array(rows) @ spread[columns] for rows, columns in self.blocks], format="csr")
+        for rows, columns, values in self.patches.values():
+            whole += sparse.csr_array((values - whole[rows, columns], (rows, columns)), whole.shape)
+        return whole
+
+    def minimise_interior(self, columns: Ints, costs: Floats) -> highspy.HighsSolution | None:
+        """Return HiPO's solution if it is optimal; see `interior`. It keeps to the deadline."""
+        objective = np.zeros(self.n_columns)
+        objective[columns] = costs
+        with suppress(OutOfTime):
+            return _Highs(self.n_columns).minimise_interior(self, objective)
+        return None
 
     def minimise(self, columns: Ints, costs: Floats) -> tuple[LPStatus, Floats]:
         """Minimise costs · x[columns]; return how it ended and, if optimal, x. It keeps to the deadline."""
@@ -174,6 +192,11 @@ class _Highs:
             self._model.clearSolver()
             status = self._run("off", "ipm")
         return status, np.array(self._model.getSolution().col_value) if status is LPStatus.OPTIMAL else np.empty(0)
+
+    def minimise_interior(self, program: LinearProgram, costs: Floats) -> highspy.HighsSolution | None:
+        self._update(program, costs)
+        self._set(run_crossover="off", ipm_optimality_tolerance=_INTERIOR_GAP)
+        return self._model.getSolution() if self._run("on", "hipo") is LPStatus.OPTIMAL else None
 
     def _update(self, program: LinearProgram, costs: Floats) -> None:
         model, size, lower, upper = self._model, program.n_columns, program.lower, program.upper

@@ -151,6 +151,8 @@ class Search(ABC):
         """Return the least cost of the best policy if ties were enough, or None if the time does not allow."""
         if self.best is None:
             return None
+        if (estimate := self.system.margin_cost()) is not None:  # a second program would take as long as the first
+            return max(self.problem.incentives.cost(self.best.incentive) - estimate, 0.0)
         policy = self.problem.rewards.merge(self.best.policy)
         deciding = self.problem.goal.deciding_states(policy, self.problem.max_spend)
         choice = np.where(self.mdp.reached(policy, deciding), policy, self.root)

@@ -36,10 +36,13 @@ _LONGEST_STREAK = 6
 
 _NO_CHANCE = -40.0  # an exploring offer with this log chance shows that the likeliest one is a long shot too
 _MANY_LEADS = 1000  # from here, the exploring offer is worked out first, as it is nearly always the one made
+_BOLDNESS_OF_MANY, _LONG_SHOT_OF_MANY = 4.0, -6.0  # for so many, as a product of their chances is more timid still
 _LEADS_A_WEIGHT = 200  # with so many leads for each weight, any offer's response reveals the weights
 _COMPLETIONS = 5  # more are rarely met
+_AS_LIKELY = 0.02  # of the log chance; on a large problem, a completion that loses no more is not solved for
 _RELINEARIZATIONS = 3  # where the leads are only locally linear
-_GAP, _EXPLORING_GAP = 1e-4, 3e-3  # of the optimum; stopping early leaves an offer central, which saves rounds
+_GAP = 1e-4  # of the optimum
+_ROUGH_GAP = 3e-3  # for exploring, where stopping early leaves an offer central and saves rounds; and for many leads
 _THRIFT = 1e-3  # the log chance that the whole budget must add to be worth spending
 _MOST_DENSE = 4e9  # leads times levers squared, past which local moves make a sparse Newton step quicker
 _MOST_SLOPES = 40_000_000  # leads times levers, for memory
@@ -83,16 +86,16 @@ def teaching_offer(
         rule.debits = _DEBIT * (np.clip(streaks.ravel(), 1, _LONGEST_STREAK) - 1)
     if belief.counted:
         return rule.offer(failed=failed)
-    exploring = None
+    exploring, long_shot = None, _LONG_SHOT
     size = (problem.rewards.distinct & ~options).sum()
     if size >= max(_MANY_LEADS, _LEADS_A_WEIGHT * problem.n_weights):
         return rule.offer(_BOLDNESS)
     if size >= _MANY_LEADS:
-        exploring = rule.offer(_EXPLORING_BOLDNESS, _EXPLORING_CREDIT)
+        exploring, long_shot = rule.offer(_BOLDNESS_OF_MANY, _EXPLORING_CREDIT), _LONG_SHOT_OF_MANY
         if exploring.log_chance < _NO_CHANCE and exploring.noise_share < _MOSTLY_NOISE:
             return exploring
     best = rule.offer(_BOLDNESS)
-    if best.log_chance > _LONG_SHOT or best.noise_share > _MOSTLY_NOISE:
+    if best.log_chance > long_shot or best.noise_share > _MOSTLY_NOISE:
         return best
     if not rule.belief.is_linear and best.headroom < 0:
         # Well-known leads give way, or the budget would never reach the one that the belief may be wrong about.
@@ -164,6 +167,8 @@ class _Rule:
             sides = Sides.of(self.problem, policy, self.max_spend)
             stack = _Stack(self, list(completions.values()), sides)
             stack.deviations = np.maximum(stack.deviations, self.least_deviation)
+            if step and not stack.dense and stack.keeps(result):
+                break
             result = stack.solve(boldness, credit, failed)
             near = result.incentive
         return result
@@ -194,6 +199,11 @@ class _Stack:
     def by_lever(self) -> Floats:
         return self._stacked(lambda each: each.leads.by_lever)
 
+    def keeps(self, offer: RuleOffer) -> bool:
+        """Whether an offer that was made for the last completion is about as likely to work under this one."""
+        scores = (self.means + self.completions[0].leads.paid(offer.incentive)) / self.deviations
+        return derivatives(scores)[0] >= offer.log_chance - _AS_LIKELY * (1 - offer.log_chance)
+
     def solve(self, boldness: float, credit: float, failed: Sequence[Floats] | None) -> RuleOffer:
         scale, sides = self.deviations / boldness, self.sides
         slopes: Slopes
@@ -206,9 +216,8 @@ class _Stack:
         else:
             slopes, sides = sparse_slopes(self.completions[0].leads, sides, scale)
         unpaid, shifts = self.means / scale, (credit - self.debits) * boldness
-        shares = maximise(
-            slopes, unpaid + shifts, sides.limits, _THRIFT * sides.limits[0], _EXPLORING_GAP if credit else _GAP
-        )
+        gap = _ROUGH_GAP if credit or len(unpaid) >= _MANY_LEADS else _GAP
+        shares = maximise(slopes, unpaid + shifts, sides.limits, _THRIFT * sides.limits[0], gap)
         scores = slopes.apply(shares) + unpaid
         if failed is not None and isinstance(slopes, DenseSlopes) and isinstance(self.normals, np.ndarray):
             earlier = unpaid + np.reshape(failed, (-1, sides.n_levers)) @ self.by_lever.T / scale

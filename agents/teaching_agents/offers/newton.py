@@ -6,7 +6,7 @@ every score from afar, and vanishes at the optimum.
 """
 
 from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -20,12 +20,20 @@ Solver: TypeAlias = Callable[[Floats], Floats]
 
 _STEPS = 100  # 10 are usual for 20 states, and 40 for 10,000
 _STALLED = 1e-8  # a step this short is rounding error
-_FLAT = 1e-9  # a lead with this share of the largest curvature is safe, and adds nothing but time
+FLAT = 1e-9  # a lead with this share of the largest curvature is safe, and adds nothing but time
 _MANY_SIDES = 150  # from here, a smaller system saves more than it costs to set up
+_LONG_ENOUGH, _LENGTHENING = 0.8, 0.3  # a shorter step is corrected, in the hope of gaining the second length
+_CENTRAL = 10.0  # a product of slack and multiplier within this factor of the barrier needs no correction
 
 
 class Slopes(Protocol):
-    """A linear map H from m variables to n scores."""
+    """A linear map H from m variables to n scores.
+
+    Attributes:
+        corrections: how many further solves are worth making to lengthen a step, as they may save a factorisation.
+    """
+
+    corrections: int
 
     def apply(self, y: Floats) -> Floats:
         """Return H y."""
@@ -40,6 +48,8 @@ class Slopes(Protocol):
 class DenseSlopes:
     """`Slopes` held as an (n, m) array."""
 
+    corrections = 0
+
     def __init__(self, matrix: Floats) -> None:
         self.matrix = matrix
 
@@ -50,7 +60,7 @@ class DenseSlopes:
         return v @ self.matrix
 
     def factorize(self, curvature: Floats, diagonal: Floats) -> Solver:
-        bent = slice(None) if len(diagonal) < _MANY_SIDES else curvature >= _FLAT * curvature.max()
+        bent = slice(None) if len(diagonal) < _MANY_SIDES else curvature >= FLAT * curvature.max()
         return _factorize(self.matrix[bent] * np.sqrt(curvature[bent])[:, None], diagonal)
 
 
@@ -82,7 +92,7 @@ def maximise(slopes: Slopes, offsets: Floats, limits: Floats, penalty: Floats, g
         length, _, slack, dual = point.direction(np.zeros(len(point.slack)))
         left = (point.slack + length * slack) @ (point.dual + length * dual)
         barrier = min(max(left**3 / duality**2, 0.1 * gap * (1 - value)), duality) / len(slack)
-        length = point.advance(*point.direction(barrier - length * slack * dual))
+        length = point.advance(*point.centred(barrier - length * slack * dual, barrier))
         unmet *= 1 - length
         if not length > _STALLED:
             break
@@ -94,6 +104,15 @@ def maximise(slopes: Slopes, offsets: Floats, limits: Floats, penalty: Floats, g
 def derivatives(scores: Floats) -> tuple[float, Floats]:
     """Return Σ log Φ(scores) and its gradient."""
     return float(log_ndtr(scores).sum()), np.sqrt(2 / np.pi) / erfcx(-np.minimum(scores, 30.0) / np.sqrt(2))
+
+
+class _Step(NamedTuple):
+    """The changes of the scores, the slacks and the multipliers, and the length that keeps the last two positive."""
+
+    length: float
+    rise: Floats
+    slack: Floats
+    dual: Floats
 
 
 class _Iterate:
@@ -128,11 +147,23 @@ class _Iterate:
             through @ lapack.dposv(limits @ through + np.diag(1 / stiffness[self.rows]), np.eye(len(limits)))[1]
         )
 
-    def direction(self, products: Floats) -> tuple[float, Floats, Floats, Floats]:
-        """Return the Newton step towards these products of slack and multiplier.
+    def centred(self, products: Floats, barrier: float) -> _Step:
+        """Return `direction`, corrected for the few products that would cut it short (Gondzio, 1996)."""
+        best = self.direction(products)
+        for _ in range(self.slopes.corrections):
+            if best.length > _LONG_ENOUGH:
+                break
+            hoped = min(best.length + _LENGTHENING, 1.0)
+            reached = (self.slack + hoped * best.slack) * (self.dual + hoped * best.dual)
+            central = np.clip(reached, barrier / _CENTRAL, barrier * _CENTRAL)
+            products = products + np.maximum(central - reached, -barrier * _CENTRAL)
+            if (step := self.direction(products)).length < best.length + 0.1 * _LENGTHENING:
+                return max(best, step, key=lambda each: each.length)
+            best = step
+        return best
 
-        It is the length that keeps them all positive, and the changes of the scores, the slacks and the multipliers.
-        """
+    def direction(self, products: Floats) -> _Step:
+        """Return the Newton step towards these products of slack and multiplier."""
         force = products / self.slack
         targets = self.targets + self.curvature * products[self.own] / self.dual[self.own]
         right = self.slopes.adjoint(targets) - self.penalty + force[self.lows] - force[self.highs]
@@ -141,7 +172,7 @@ class _Iterate:
         rise = self.slopes.apply(step)
         slack = np.concatenate([targets - self.curvature * rise, step, -step, -(self.limits @ step)])
         dual = np.empty(len(slack))
-        return _complete(len(rise), self.slack, self.dual, products, slack, dual), rise, slack, dual
+        return _Step(_complete(len(rise), self.slack, self.dual, products, slack, dual), rise, slack, dual)
 
     def advance(self, length: float, rise: Floats, slack: Floats, dual: Floats) -> float:
         """Take a step from `direction`; return its length."""

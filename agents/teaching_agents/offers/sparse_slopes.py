@@ -1,18 +1,24 @@
 """The leads' dependence on the incentive, for problems too large to hold it as a matrix."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import LinearOperator, cg, splu
 
-from teaching_agents.offers.newton import Solver
+from teaching_agents.offers.newton import FLAT, Solver
 from teaching_agents.offers.sides import Sides
 from teaching_agents.posterior.leads import Leads
+from teaching_agents.posterior.normals import add_gram
 from teaching_gym.checks import Floats
+from teaching_gym.mdp.systems import rows_of
 
 _RIDGE = 1e-9  # with it the Newton system is quasi-definite, so it can be factorised in any order, without pivoting
-_MOST_BAND = 30_000_000  # entries, for memory
+_MOST_BAND = 16_000_000  # entries of a dense factor; past that, iteration is quicker
 _MOST_BAND_WORK = 3e9  # states times bandwidth squared; past that, a general sparse factorisation is quicker
+_WIDE, _CORRECTIONS = 150, 2  # a band this wide is dear enough to factorise that its steps are corrected
+_RESIDUAL, _MOST_ITERATIONS = 1e-2, 100  # of conjugate gradients; a rough Newton step does as well as an exact one
 
 
 def sparse_slopes(leads: Leads, sides: Sides, scale: Floats) -> tuple["SparseSlopes", Sides]:
@@ -30,11 +36,15 @@ def sparse_slopes(leads: Leads, sides: Sides, scale: Floats) -> tuple["SparseSlo
         size, width = len(banded.order), banded.width
         if size * width**2 <= _MOST_BAND_WORK or (leads.valuation.mdp.fills_in and size * width <= _MOST_BAND):
             return banded, sides
+    if leads.valuation.mdp.fills_in:
+        return IterativeSlopes(leads, sides, scale), sides
     return slopes if useful.all() else SparseSlopes(leads, sides, scale), sides
 
 
 class SparseSlopes:
     """`Slopes` in the Bellman system's terms: scores = direct · y + onward · V, where system · V = paid · y."""
+
+    corrections = 0
 
     def __init__(self, leads: Leads, sides: Sides, scale: Floats) -> None:
         valuation, weigh = leads.valuation, sparse.diags_array(1 / scale)
@@ -80,19 +90,22 @@ class BandedSlopes(SparseSlopes):
         orders = np.arange(rows.shape[1]), reverse_cuthill_mckee(sparse.csr_matrix(links), symmetric_mode=True)
         widths = [int(np.abs(place[links.row] - place[links.col]).max()) + 1 for place in map(np.argsort, orders)]
         self.order, self.width = orders[int(np.argmin(widths))], min(widths)
-        self._rows, self._ordered = rows[:, self.order], self.system[:, self.order]
-        self._columns = sparse.csr_array(self._rows.T)
+        self._rows, self._ordered = rows_of(rows[:, self.order].sorted_indices()), self.system[:, self.order]
+        self.corrections = _CORRECTIONS if self.width >= _WIDE else 0
+
+    @cached_property
+    def _band(self) -> Floats:
+        """Room for the factor, which each factorisation takes over from the last."""
+        return np.empty((len(self.order), self.width))
 
     def factorize(self, curvature: Floats, diagonal: Floats) -> Solver:
         give = self._squares @ (1 / diagonal)
         stiffness = 1 / (give + _RIDGE * np.median(give[give > 0]))
-        weights = sparse.diags_array(np.concatenate([curvature, stiffness]))
-        lower = (self._columns @ (weights @ self._rows)).tocoo()
-        kept = lower.row >= lower.col
-        band = np.zeros((self.width, len(self.order)), order="F")
-        band[(lower.row - lower.col)[kept], lower.col[kept]] = lower.data[kept]
-        band[0] *= 1 + 1e-13
-        factor = lapack.dpbtrf(band, lower=1, overwrite_ab=1)[0]
+        self._band.fill(0.0)
+        bent = curvature * (curvature >= FLAT * curvature.max())
+        add_gram(self._rows, np.append(bent, stiffness), self._band, True)
+        self._band[:, 0] *= 1 + 1e-13
+        factor = lapack.dpbtrf(self._band.T, lower=1, overwrite_ab=1)[0]
 
         def solve(right: Floats) -> Floats:
             free = right / diagonal[:, None]  # the step if the leads had no curvature
@@ -101,3 +114,24 @@ class BandedSlopes(SparseSlopes):
             return free + self.paid.T @ (stiffness[:, None] * (self._ordered @ values - pushed)) / diagonal[:, None]
 
         return solve
+
+
+class IterativeSlopes(SparseSlopes):
+    """For large MDPs whose moves are not local, so that any factor would be dense. It takes conjugate gradients."""
+
+    def __init__(self, leads: Leads, sides: Sides, scale: Floats) -> None:
+        super().__init__(leads, sides, scale)
+        self._squares = (self.direct + self.onward @ self.paid).power(2)  # of the slopes, if V looked one step ahead
+
+    def factorize(self, curvature: Floats, diagonal: Floats) -> Solver:
+        def times(y: Floats) -> Floats:
+            return self.adjoint(curvature * self.apply(y)) + diagonal * y
+
+        # Scaling the system by its diagonal preconditions it, and makes the residual's size mean something.
+        scale = 1 / np.sqrt(curvature @ self._squares + diagonal)
+        system = LinearOperator((scale.size, scale.size), lambda y: scale * times(scale * y), dtype=np.float64)
+
+        def solve(right: Floats) -> Floats:
+            return scale * cg(system, scale * right, rtol=_RESIDUAL, maxiter=_MOST_ITERATIONS)[0]
+
+        return lambda right: np.column_stack([solve(column) for column in right.T])

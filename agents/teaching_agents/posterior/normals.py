@@ -6,8 +6,10 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas
 
-from teaching_gym.checks import Floats, Ints
+from teaching_gym.checks import Floats
 from teaching_gym.compiled import kernel
+from teaching_gym.mdp.chains import Rows
+from teaching_gym.mdp.systems import rows_of
 
 MANY_WEIGHTS = 200  # above this, normals are thinned, and the fit no longer keeps the exact polytope
 _NEGLIGIBLE = 1.5e-3  # of a normal's length; what such entries add up to is under 1% of it on all problems tried
@@ -51,7 +53,7 @@ def gram(normals: Any, weights: Floats) -> Floats:
         return total
     if is_thin(normals):
         normals.sort_indices()
-        _add_gram(normals.indptr.astype(np.int64), normals.indices.astype(np.int64), normals.data, weights, total.T)
+        add_gram(rows_of(normals), weights, total.T, False)
         return total
     rows = scaled(normals, np.sqrt(weights)).astype(np.float32)
     for block in _blocks(rows):
@@ -72,7 +74,7 @@ def thin_variances(normals: sparse.csr_array, covariance: Floats) -> Floats:
     """Return the diagonal of normals · covariance · normalsᵀ. Only the upper triangle of `covariance` is read."""
     normals.sort_indices()
     found = np.empty(normals.shape[0])
-    _quadratic(normals.indptr.astype(np.int64), normals.indices.astype(np.int64), normals.data, covariance, found)
+    _quadratic(rows_of(normals), covariance, found)
     return found
 
 
@@ -89,22 +91,30 @@ def _blocks(matrix: Any) -> list[slice]:
 
 
 @kernel
-def _add_gram(starts: Ints, columns: Ints, entries: Floats, weights: Floats, upper: Floats) -> None:
+def add_gram(rows: Rows, weights: Floats, upper: Floats, banded: bool) -> None:
+    """Add rowsᵀ · diag(weights) · rows to an upper triangle. Each row's columns must be in order.
+
+    Entry (i, j) is `upper[i, j]`, or `upper[i, j − i]` if the matrix is `banded`.
+    """
+    starts, columns, entries = rows
     for row in range(weights.size):
-        for i in range(starts[row], starts[row + 1]):
-            factor, line = weights[row] * entries[i], upper[columns[i]]
-            for j in range(i, starts[row + 1]):
-                line[columns[j]] += factor * entries[j]
+        if weights[row] > 0.0:
+            end = np.uint64(starts[row + 1])
+            for i in range(np.uint64(starts[row]), end):
+                factor, line, shift = weights[row] * entries[i], upper[columns[i]], np.uint64(columns[i] * banded)
+                for j in range(i, end):
+                    line[columns[j] - shift] += factor * entries[j]
 
 
 @kernel
-def _quadratic(starts: Ints, columns: Ints, entries: Floats, upper: Floats, found: Floats) -> None:
+def _quadratic(rows: Rows, upper: Floats, found: Floats) -> None:
+    starts, columns, entries = rows
     for row in range(found.size):
-        total = 0.0
-        for i in range(starts[row], starts[row + 1]):
+        total, end = 0.0, np.uint64(starts[row + 1])
+        for i in range(np.uint64(starts[row]), end):
             line = upper[columns[i]]
-            inner = 0.5 * entries[i] * line[columns[i]]
-            for j in range(i + 1, starts[row + 1]):
+            inner = -0.5 * entries[i] * line[columns[i]]
+            for j in range(i, end):
                 inner += entries[j] * line[columns[j]]
             total += 2.0 * entries[i] * inner
         found[row] = total

@@ -14,7 +14,8 @@ from teaching_gym.checks import Floats
 
 _MOST_STEPS = 300
 _SETTLED = 1e-9  # the search ends when a step would gain less than this in the log posterior
-_STALLED = 1e-7  # or when steps that fail have become this short; the mode of a softmax learner often lies on a kink
+_NEARLY_SETTLED = 1e-3  # the same with the traits held; that fit is one of many, and allows for the slope that is left
+_STALLED = 1e-7  # the search also ends when steps that fail have become this short, as they do on a kink
 _FIRST_DAMPING, _LEAST_DAMPING = 1.0, 1e-6  # Levenberg's; at 1 it is as strong as the prior
 _INSIDE = 1e-9  # how far the search keeps from the ends of a bounded prior, in its deviations
 
@@ -46,7 +47,7 @@ def find_mode(
         gradient, curvature = here.gradient + prior_slopes, here.information + np.diag(prior_curvatures)
         step = _bounded_step(curvature, damping, gradient, low - here.standard, high - here.standard)
         hoped = step @ gradient - 0.5 * step @ curvature @ step
-        if np.abs(step).max() < _STALLED or 0 <= hoped < _SETTLED:
+        if np.abs(step).max() < _STALLED or 0 <= hoped < (_NEARLY_SETTLED if hold_traits else _SETTLED):
             return here
         there = here.standard + step
         gain = likelihood(likelihood.points(there[None]))[0] + _log_prior(box, there)[0]
