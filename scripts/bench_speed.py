@@ -241,18 +241,27 @@ class Cost:
         return "" if self.megabytes is None else f"{self.megabytes:.0f} MB"
 
 
+def cap_memory() -> None:
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
+
+
+def environment(**variables: str) -> dict[str, str]:
+    """Return the variables for a child process, which can then import the scripts beside this one."""
+    path = os.pathsep.join([str(Path(__file__).parent.absolute()), os.environ.get("PYTHONPATH", "")])
+    return os.environ | variables | {"PYTHONPATH": path}
+
+
 def run(code: str, folder: str, patience: int, **variables: str) -> Cost:
     """Run Python code that sets `taken` in a new process, for at most `patience` CPU seconds."""
 
     def limit() -> None:
         resource.setrlimit(resource.RLIMIT_CPU, (patience, patience))
-        resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
+        cap_memory()
 
-    path = os.pathsep.join([str(Path(__file__).parent.absolute()), os.environ.get("PYTHONPATH", "")])
     done = subprocess.run(
         [sys.executable, "-c", f"note = ''\n{code}{REPORT}"],
         cwd=folder,
-        env=os.environ | variables | {"PYTHONPATH": path},
+        env=environment(**variables),
         preexec_fn=limit,
         capture_output=True,
         text=True,

@@ -38,6 +38,14 @@ def scattered(states: int) -> tg.MDP:
     return random_mdp(states, np.random.default_rng(SEED), successors=5)
 
 
+def sprawling(states: int, actions: int = 4) -> tg.MDP:
+    """As `scattered`, but quick to build at any size. A state may be drawn twice, and may be out of reach."""
+    rng, pairs = np.random.default_rng(SEED), states * actions
+    after = rng.integers(states, size=5 * pairs, dtype=np.int32)
+    moves = sparse.csr_array((np.full(after.size, 0.2), after, np.arange(pairs + 1, dtype=np.int32) * 5), (pairs, states))
+    return tg.MDP(moves, 0.95)
+
+
 def many_actions(states: int) -> tg.MDP:
     """`scattered` with 100 actions."""
     return random_mdp(states, np.random.default_rng(SEED), actions=100, successors=5)

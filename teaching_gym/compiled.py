@@ -39,6 +39,11 @@ def step(function: F) -> F:
     return _compile(function, _OPTIONS | {"no_cpython_wrapper": True})
 
 
+def inline(function: F) -> F:
+    """As `step`, but the code is copied into its caller. That saves compiling a function with one caller twice."""
+    return _compile(function, _OPTIONS | {"no_cpython_wrapper": True, "inline": "always"})
+
+
 def specialise(function: F, *arguments: Any) -> F:
     """Return a kernel for arguments of exactly these types. It does not check them, and so is quicker to call."""
     return cast(F, cast(Any, function).compile(tuple(map(numba.typeof, arguments))))

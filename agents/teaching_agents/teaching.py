@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from teaching_agents.ledger import Ledger, Status
 from teaching_agents.principals.base import AskTell
@@ -16,7 +15,7 @@ from teaching_gym.compiled import clock
 from teaching_gym.envs import PolicyTeachEnv
 from teaching_gym.loading import Source
 from teaching_gym.observations import Observation
-from teaching_gym.problem import loops
+from teaching_gym.problem import expected_payments, loops
 
 _MOST_ROUNDS = 100  # for an env without a time limit
 
@@ -214,10 +213,7 @@ def _payments(core: PolicyTeachEnv, info: dict[str, Any]) -> float:
     if "payments" in info:
         return float(info["payments"])
     offer = info["incentive"]
-    if not offer.any():
-        return 0.0
-    truth = core.truth
-    return float(np.vdot(truth.occupancy(core.episodes.behaviour(0)[None]), truth.rewards.paid(offer[None])))
+    return expected_payments(core.truth, offer, core.episodes.behaviour(0)) if offer.any() else 0.0
 
 
 def standing_offer(teacher: Any, last: Round, holding: bool) -> Floats:

@@ -27,7 +27,7 @@ STARTS = ("start", "anywhere")
 RESET_OPTIONS = ("weights", "level", "reset_mask")
 _USUAL_HORIZON = 10  # steps of a trajectory, unless the problem has a deadline
 _MOST_STEPS = 10_000_000  # in one round's trajectories
-_MOST_PAIRS = 100_000_000  # over all learners of a batch
+MAX_PAIRS = 100_000_000  # over all learners of a batch
 
 
 @dataclass(slots=True)
@@ -88,8 +88,8 @@ class Episodes:
 
         self.population = Population(self.truth, scenario.weights, draw, min_cost, num_levels, start_level)
         people = self.population.shape[0] if scenario.is_crowd else 1
-        if size * people * mdp.n_pairs > _MOST_PAIRS:
-            raise ValueError(f"num_envs times people times state-action pairs must be at most {_MOST_PAIRS:,}")
+        if size * people * mdp.n_pairs > MAX_PAIRS:
+            raise ValueError(f"num_envs times people times state-action pairs must be at most {MAX_PAIRS:,}")
         self._simulated = Crowds(self.truth, size, people) if scenario.is_crowd else Individuals(self.truth, size)
 
         self.action_space: spaces.Space[Any] = IncentiveSpace(self.problem.incentives)

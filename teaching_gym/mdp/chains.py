@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teaching_gym.checks import Floats
-from teaching_gym.compiled import check_interrupt, step
+from teaching_gym.compiled import check_interrupt, inline, step
 
 Rows = tuple[NDArray[np.uint32], NDArray[np.uint32], Floats]
 Work = tuple[Floats, NDArray[np.uint32], Floats]  # room for LU factors, and for a state and a number for each state
@@ -64,7 +64,7 @@ def sweep(chain: Rows, reward: Floats, values: Floats, out: Floats) -> None:
             out[s] = total
 
 
-@step
+@inline
 def scratch(n: int, entries: int) -> tuple[Rows, Work]:
     """Return an empty chain with room for `entries`, and the `work` argument of `solve`."""
     side = n if n <= SMALL else 0
@@ -98,7 +98,7 @@ def solve(
 # Direct methods
 
 
-@step
+@inline
 def _double(chain: Rows, reward: Floats, values: Floats, ahead: NDArray[np.uint32], weight: Floats) -> None:
     """Solve a chain with at most one successor a state, by summing 1, 2, 4, ... steps."""
     starts, columns, weights = chain
@@ -121,7 +121,7 @@ def _double(chain: Rows, reward: Floats, values: Floats, ahead: NDArray[np.uint3
             remaining += weight[s]
 
 
-@step
+@inline
 def _eliminate(chain: Rows, reward: Floats, values: Floats, lu: Floats) -> None:
     """Solve by Gaussian elimination in `lu`. I − M is diagonally dominant, so it needs no pivoting."""
     starts, columns, weights = chain
@@ -171,7 +171,7 @@ def _relax(chain: Rows, reward: Floats, values: Floats) -> None:
         values[s] = total / (1.0 - stays) if stays > 0.0 else total
 
 
-@step
+@inline
 def _band(chain: Rows) -> tuple[int, int]:
     """Return the most that a move raises the state's number, and the most that one lowers it."""
     starts, columns, _ = chain

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teaching_gym.checks import Bools, Floats, Ints
-from teaching_gym.compiled import check_interrupt, kernel, step
+from teaching_gym.compiled import check_interrupt, inline, kernel, step
 from teaching_gym.mdp.chains import (
     LONG,
     RESIDUAL,
@@ -105,7 +105,7 @@ def plan(
     return flags
 
 
-@step
+@inline
 def _list_options(rows: Rows, barrier: Floats, n: int) -> tuple[Indices, Indices, Rows]:
     """Return `firsts`, the pair of each option, and the options' rows."""
     actions = barrier.size // n
@@ -212,7 +212,7 @@ def _write(
     return doubtful
 
 
-@step
+@inline
 def _differ(options: Rows, reward: Floats, one: int, other: int) -> bool:
     """Whether two options have different rewards or moves."""
     starts, columns, weights = options
@@ -227,7 +227,7 @@ def _differ(options: Rows, reward: Floats, one: int, other: int) -> bool:
 # Large MDPs, where an exact evaluation costs as much as many sweeps
 
 
-@step
+@inline
 def _is_forward(firsts: Indices, options: Rows) -> bool:
     """Whether each move leads to a later state."""
     starts, columns, _ = options
@@ -238,7 +238,7 @@ def _is_forward(firsts: Indices, options: Rows) -> bool:
     return True
 
 
-@step
+@inline
 def _is_local(firsts: Indices, options: Rows) -> bool:
     """Whether most moves lead to states with nearby numbers, so that a pass in order carries values far."""
     starts, columns, _ = options
@@ -249,7 +249,7 @@ def _is_local(firsts: Indices, options: Rows) -> bool:
     return near > 0 and not _is_wide(options)
 
 
-@step
+@inline
 def _is_full(options: Rows, n: int) -> bool:
     """Whether the rows are long, and each is empty or has all `n` columns."""
     starts = options[0]
@@ -265,7 +265,7 @@ def _is_wide(options: Rows) -> bool:
     return options[2].size >= WIDE * (options[0].size - 1)
 
 
-@step
+@inline
 def _back_up(firsts: Indices, options: Rows, reward: Floats, downwards: bool, picks: Indices, value: Floats) -> None:
     """Make one pass of value iteration in place, with each loop from a state to itself summed exactly."""
     starts, columns, weights = options
@@ -286,7 +286,7 @@ def _back_up(firsts: Indices, options: Rows, reward: Floats, downwards: bool, pi
         value[s], picks[s] = best, pick
 
 
-@step
+@inline
 def _start_large(
     firsts: Indices, options: Rows, reward: Floats, forward: bool, local: bool, picks: Indices, value: Floats
 ) -> None:

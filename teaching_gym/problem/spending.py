@@ -9,8 +9,9 @@ from teaching_gym.problem.problem import Problem
 
 def expected_payments(problem: Problem, incentive: Floats, policy: Ints | Floats) -> float:
     """Return the expected discounted payments under (S,) actions or (S, A) probabilities, in reward units."""
-    occupancy = problem.occupancy(problem.mdp.policy_table(policy)[None])
-    return float(np.vdot(occupancy, problem.rewards.paid(incentive[None])))
+    mdp, table = problem.mdp, problem.mdp.policy_table(policy)
+    by_state = (table * problem.rewards.paid(incentive[None])[0]).sum(axis=1)
+    return problem.headcount * float(mdp.start @ mdp.factorize(table).solve(by_state))
 
 
 def loops(problem: Problem, incentive: Floats, policy: Ints) -> tuple[str, ...]:

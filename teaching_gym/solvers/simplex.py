@@ -270,8 +270,12 @@ def optimise(
     if status != SOLVED:
         return UNSURE
     _price(tableau, basic, resting, costs, reduced)
-    _primal(tableau, basic, resting, lower, upper, reduced, point)
-    _read_duals(matrix, resting, reduced, point, duals, moves)
-    _shift(tableau, basic, moves, point)
-    needed = _cost_to_certify(matrix, costs, lower, upper, point)
-    return SOLVED if certify(matrix, costs, lower, upper, duals) >= needed else UNSURE
+    for mended in (False, True):  # the nudged costs mostly have the same optimum as the true ones
+        if mended:
+            _primal(tableau, basic, resting, lower, upper, reduced, point)
+        _read_duals(matrix, resting, reduced, point, duals, moves)
+        _shift(tableau, basic, moves, point)
+        needed = _cost_to_certify(matrix, costs, lower, upper, point)
+        if certify(matrix, costs, lower, upper, duals) >= needed:
+            return SOLVED
+    return UNSURE

@@ -92,13 +92,13 @@ class Forecaster:
         value, payments = draws.value, draws.payments
         if tried and tried.pooled.exact:
             value = None if value is None else np.full_like(value, tried.pooled.value)
-            return replace(draws, value=value, payments=np.full_like(payments, tried.payments.mean))
+            return replace(draws, value=value, pay=lambda: np.full_like(payments, tried.payments.mean))
         if value is not None and (correct := self._corrections.get("value")):
             value = value + correct(incentive)
         if correct := self._corrections.get("payments"):
             payments = payments + correct(incentive) * self._size(incentive)
             payments = np.maximum(payments, 0.0) if (draws.payments >= 0).all() else payments
-        return replace(draws, value=value, payments=payments)
+        return replace(draws, value=value, pay=lambda: payments)
 
     def values(self, incentive: Floats) -> Floats:
         """Return the (N,) values of those draws. It is for a value goal."""

@@ -1,6 +1,8 @@
 """Sampled learners, and what an offer is forecast to do with them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,7 +49,7 @@ class Forecast:
 
     Attributes:
         value: the principal's value, less the payments if the goal is net; None for a target.
-        payments: the expected discounted payments.
+        pay: works out `payments`, which take a solve for each learner and are often not asked for.
         success: whether the goal is met.
         within: whether the payments keep within `max_spend`.
         is_lumpy: whether each draw is a rough copy of something smooth, so that only the moments can be trusted.
@@ -58,10 +60,15 @@ class Forecast:
     """
 
     value: Floats | None
-    payments: Floats
+    pay: Callable[[], Floats] = field(repr=False)
     success: Bools
     within: Bools
     is_lumpy: bool = False
+
+    @cached_property
+    def payments(self) -> Floats:
+        """The expected discounted payments."""
+        return self.pay()
 
     def chance_above(self, bar: Floats | float) -> float:
         """Return the chance that the value is above `bar`: a number, or another offer's (N,) values."""

@@ -16,7 +16,7 @@ from scipy.special import betaln, logsumexp
 from teaching_agents.posterior.leads import Cuts
 from teaching_agents.posterior.normals import gram, is_thin, thin_variances, variances
 from teaching_gym.checks import Floats
-from teaching_gym.compiled import kernel, step
+from teaching_gym.compiled import inline, kernel, step
 
 _DAMPING = 0.5  # of each update; parallel updates overshoot without it
 _AT_REST = 4.0  # deviations inside a half-space, beyond which its site is not updated
@@ -170,7 +170,7 @@ def cavity(mean: float, variance: float, site: Floats) -> tuple[float, float]:
     return (mean / variance - site[1]) / precision, 1.0 / precision
 
 
-@step
+@inline
 def _move(site: Floats, tau: float, nu: float, mean: float, variance: float) -> float:
     """Take a damped step towards (τ, ν); return its effect on the marginal, in deviations."""
     change_tau, change_nu = tau - site[0], nu - site[1]

@@ -35,6 +35,7 @@ def hit_and_run(
         fit.mean.copy(),
         box,
         draws,
+        np.zeros(len(box)),
         samples,
     )
     return samples[5:]
@@ -53,8 +54,10 @@ def _log_prior(box: Floats, point: Floats, axis: Floats, move: float) -> float:
 
 
 @kernel
-def _walk(walls: Floats, slack: Floats, axes: Floats, point: Floats, box: Floats, draws: Floats, out: Floats) -> None:
-    position = np.zeros(point.size)
+def _walk(
+    walls: Floats, slack: Floats, axes: Floats, point: Floats, box: Floats, draws: Floats, position: Floats, out: Floats
+) -> None:
+    """Move `point` along each of the `axes` in turn. `position` is where it stands on them, in deviations."""
     for i in range(draws.shape[0]):
         for t in range(draws.shape[1]):
             k = t % point.size

@@ -73,11 +73,12 @@ class Simulation:
         score = self.score(incentive, response)
 
         def payments() -> Floats:
+            if score.payments is not None:
+                return score.payments
             occupancy = problem.occupancy(response.table(problem.mdp))
             return np.einsum("nsa,sa->n", occupancy, problem.rewards.paid(incentive[None])[0])
 
-        spent = payments() if score.payments is None else score.payments
-        return Forecast(score.value, spent, score.success, score.within)
+        return Forecast(score.value, payments, score.success, score.within)
 
     def _paid(self, incentive: Floats) -> Floats:
         return self.problem.rewards.payments.add(np.zeros((1, *self.problem.mdp.shape)), incentive[None])

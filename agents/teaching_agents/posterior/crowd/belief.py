@@ -92,8 +92,8 @@ class CrowdBelief(Belief):
         if goal.has_value:
             unpaid, optimism = self._winners_curse
             payoffs = payoffs - optimism * (payoffs.mean() - unpaid)
-            return Forecast(payoffs, payments, np.zeros(len(payoffs), bool), within, is_lumpy=True)
-        return Forecast(None, payments, within & (payoffs >= min(goal.share, NEARLY_EVERYONE)), within)
+            return Forecast(payoffs, payments.copy, np.zeros(len(payoffs), bool), within, is_lumpy=True)
+        return Forecast(None, payments.copy, within & (payoffs >= min(goal.share, NEARLY_EVERYONE)), within)
 
     @cached_property
     def _winners_curse(self) -> tuple[float, float]:
