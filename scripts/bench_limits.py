@@ -28,10 +28,11 @@ TEACH, SOLVE = "ta.teach(scenario, seed=0, max_rounds=2)", "tg.solve(problem, we
 COUNTS = "env = gym.make('PolicyTeach-v0', problem=scenario, learner='softmax', observe='trajectories', draw='any')"
 HIDDEN = "env = gym.make('PolicyTeach-v0', problem=scenario, learner='optimal:discount=0.4..0.97', draw='any')"
 STEPPER = """
-problem = tg.Problem(mdp, goal=tg.TargetPolicy({0: 0}), budget=1, prior=tg.UniformPrior(-1, 1))
-env = %s("PolicyTeach-v0", problem=problem, draw="any"%s)"""
+problem = tg.Problem(mdp, goal=tg.TargetPolicy({0: 0}), budget=1, prior=tg.UniformPrior(-1, 1), %s)
+env = %s("PolicyTeach-v0", problem=problem, draw="any", %s)"""
 STEP = "env.reset(seed=0); env.step(env.action_space.sample())"
 LARGEST = "mdp = shapes.sprawling(1_000_000, actions=10)"
+BY_PAIR = "features='state-action', incentives='state-action'"
 WALKS = "; walks = watch(20_000)"
 
 
@@ -41,10 +42,10 @@ def quick(mdp: str, goal: str = "target") -> str:
 
 SIZES = {
     "`mdp.solve`, 50,000,000 transitions": (LARGEST, "mdp.solve(rng.random(mdp.n_states))"),
-    "`env.step`, 50,000,000 transitions": (LARGEST + STEPPER % ("gym.make", ""), STEP),
-    "the vector env, at its limit": (
+    "`env.step`, 50,000,000 transitions": (LARGEST + STEPPER % ("", "gym.make", ""), STEP),
+    "the vector env, 20,000,000 pairs, noisy, with a weight and a lever for each": (
         "from teaching_gym.envs.episodes import MAX_PAIRS; mdp = shapes.slippery(400)"
-        + STEPPER % ("gym.make_vec", ", num_envs=MAX_PAIRS // mdp.n_pairs"),
+        + STEPPER % (BY_PAIR, "gym.make_vec", "num_envs=MAX_PAIRS // mdp.n_pairs, learner='softmax'"),
         STEP,
     ),
     "`tg.solve`, a target, 500,000 pairs on a grid": (quick(GRID), SOLVE),
@@ -60,7 +61,10 @@ SIZES = {
         f"{quick(GRID)}; {HIDDEN}",
         "ta.teach(env, seed=0, max_rounds=2)",
     ),
-    "`ta.teach`, a value, 2,600 weights": (BY_STATE.format(", goal='value'"), "ta.teach(tg.Scenario(problem, weights))"),
+    "`ta.teach`, a value, 2,600 weights": (
+        BY_STATE.format(", goal='value'"),
+        "ta.teach(tg.Scenario(problem, weights))",
+    ),
     "`ta.teach`, counts, 2,600 weights": (f"{BY_STATE.format('')}; {COUNTS}", "ta.teach(env, seed=0, max_rounds=2)"),
     "`ta.teach`, a hidden discount, 2,600 weights": (
         f"{BY_STATE.format('')}; {HIDDEN}",

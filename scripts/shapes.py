@@ -42,7 +42,9 @@ def sprawling(states: int, actions: int = 4) -> tg.MDP:
     """As `scattered`, but quick to build at any size. A state may be drawn twice, and may be out of reach."""
     rng, pairs = np.random.default_rng(SEED), states * actions
     after = rng.integers(states, size=5 * pairs, dtype=np.int32)
-    moves = sparse.csr_array((np.full(after.size, 0.2), after, np.arange(pairs + 1, dtype=np.int32) * 5), (pairs, states))
+    moves = sparse.csr_array(
+        (np.full(after.size, 0.2), after, np.arange(pairs + 1, dtype=np.int32) * 5), (pairs, states)
+    )
     return tg.MDP(moves, 0.95)
 
 

@@ -149,22 +149,22 @@ class RewardModel:
         if self.as_estimated is not self:
             return np.where(mdp.terminal[:, None], self.as_estimated.canonical, np.arange(mdp.n_actions))
         parts, base = [mdp.matrix, self.features.matrix, self.payments.matrix], self.base.reshape(-1, 1)
-        terms: Any
-        if base.size * sum(part.shape[1] for part in parts) <= _MOST_DENSE:
-            terms = np.hstack([base, *(part.toarray() for part in parts)])
-        else:
-            terms = sparse.hstack([sparse.csr_array(base), *parts], format="csr")
+        is_small = base.size * sum(part.shape[1] for part in parts) <= _MOST_DENSE
+        parts = [np.hstack([base, *(part.toarray() for part in parts)])] if is_small else [base, *parts]
         # Equal rows have equal fingerprints, so only the few pairs whose fingerprints agree are compared in full.
-        probe = np.random.default_rng(0).uniform(1, 2, terms.shape[1])
-        prints, sizes = (terms @ probe).reshape(mdp.shape), (abs(terms) @ probe).reshape(mdp.shape)
+        rng, (prints, sizes) = np.random.default_rng(0), np.zeros((2, *mdp.shape))
+        for part in parts:
+            probe = rng.uniform(1, 2, part.shape[1])
+            prints += (part @ probe).reshape(mdp.shape)
+            sizes += ((part if part is mdp.matrix else abs(part)) @ probe).reshape(mdp.shape)
         canonical = np.tile(np.arange(mdp.n_actions), (mdp.n_states, 1))
         for action in range(mdp.n_actions - 1):
             first = mdp.available[:, action] & (canonical[:, action] == action)
             close = np.abs(prints - prints[:, action, None]) <= 10 * _SAME * sizes
             states, twins = np.nonzero(close & mdp.available & (canonical > action) & first[:, None])
             if states.size:
-                ours, theirs = terms[states * mdp.n_actions + action], terms[states * mdp.n_actions + twins]
-                same = (abs(ours - theirs) > _SAME * abs(ours)).sum(axis=1) == 0
+                ours, theirs = states * mdp.n_actions + action, states * mdp.n_actions + twins
+                same = np.all([_agree(part[ours], part[theirs]) for part in parts], axis=0)
                 canonical[states[same], twins[same]] = action
         return canonical
 
@@ -196,6 +196,11 @@ def largest_by_column(matrix: sparse.csr_array, rows: Ints | None = None) -> Flo
         sizes *= np.bincount(rows, minlength=matrix.shape[0]).repeat(np.diff(matrix.indptr))
     np.maximum.at(largest, matrix.indices, sizes)
     return largest
+
+
+def _agree(ours: Any, theirs: Any) -> Bools:
+    """Return which rows of two dense or sparse matrices are equal, but for rounding error."""
+    return (abs(ours - theirs) > _SAME * abs(ours)).sum(axis=1) == 0
 
 
 def _pair_names(mdp: MDP) -> list[str]:

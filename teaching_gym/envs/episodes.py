@@ -27,7 +27,7 @@ STARTS = ("start", "anywhere")
 RESET_OPTIONS = ("weights", "level", "reset_mask")
 _USUAL_HORIZON = 10  # steps of a trajectory, unless the problem has a deadline
 _MOST_STEPS = 10_000_000  # in one round's trajectories
-MAX_PAIRS = 100_000_000  # over all learners of a batch
+MAX_PAIRS = 20_000_000  # over all learners of a batch; a step of noisy ones then takes up to 3 GB
 
 
 @dataclass(slots=True)

@@ -33,12 +33,13 @@ def plan_each(
 ) -> int:  # fmt: skip
     """`planning.plan` with a discount for each reward. `rows` holds plain probabilities."""
     discounted, flags = (rows[0], rows[1], np.empty(rows[2].size)), SOLVED
-    for i in range(rewards.shape[0]):
+    n = barrier.size // qs.shape[1]
+    for i in range(discounts.size):
         if i % ROWS_PER_LOOK == ROWS_PER_LOOK - 1:
             check_interrupt()
         _scale(rows[2], discounts[i], discounted[2])
-        at = slice(i, i + 1)
-        one = plan(discounted, barrier, discounts[i], rewards[at], policies[at], values[at], qs[at], doubts[at], large)
+        reward, at = rewards[i * barrier.size : (i + 1) * barrier.size], slice(i * n, (i + 1) * n)
+        one = plan(discounted, barrier, discounts[i], reward, policies[at], values[at], qs[at], doubts[i:], large)
         if one == 0:
             return 0
         flags |= one

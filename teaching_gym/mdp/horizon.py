@@ -53,7 +53,7 @@ def _endless(moves: sparse.csr_array, available: Bools, ending: Bools) -> Bools:
 
 def _most_steps(discounted: sparse.csr_array, available: Bools) -> Floats:
     barrier, n = np.where(available.ravel(), 0.0, -np.inf), len(available)
-    policy, steps, q = np.full((1, n), -1), np.zeros((1, n)), np.empty((1, barrier.size))
-    rewards, doubts = np.ones((1, n)), np.empty(1, bool)
+    policy, steps, q = np.full(n, -1), np.zeros(n), np.empty(available.shape)
+    rewards, doubts = np.ones(n), np.empty(1, bool)
     planning.plan(rows_of(discounted), barrier, MAX_DISCOUNT, rewards, policy, steps, q, doubts, n > SMALL or None)
-    return steps[0]
+    return steps

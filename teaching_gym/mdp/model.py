@@ -31,7 +31,7 @@ _FLOAT = np.dtype(np.float64)
 def _planner(large: bool | None) -> Any:
     """Return `planning.plan` without numba's look at the types, which takes a tenth of a small MDP's solve."""
     indices, numbers, table = np.empty(1, np.uint32), np.empty(1), np.empty((1, 1))
-    arguments = (indices, indices, numbers), numbers, 0.5, table, np.empty((1, 1), np.int64), table, table, _NO_DOUBTS
+    arguments = (indices, indices, numbers), numbers, 0.5, numbers, np.empty(1, np.int64), numbers, table, _NO_DOUBTS
     return specialise(planning.plan, *arguments, large)
 
 
@@ -108,7 +108,7 @@ class MDP(Spaces):
         self.grid = grid
         self.matrix = normalise(matrix, (self.available & ~self.terminal[:, None]).ravel(), self.states, self.actions)
         self.counts: sparse.csr_array | None = None
-        self._cold = np.full((1, self.n_states), -1, np.int64)  # the policy that asks the planner for no warm start
+        self._cold = np.full(self.n_states, -1, np.int64)  # the policy that asks the planner for no warm start
         self._large = self.n_states > SMALL or None  # see `chains`
         self._reward_shapes = self.shape, (self.n_states,)
         self._plain_rows, self._plain = rows_of(self.matrix), Structure(self.matrix)
@@ -174,15 +174,14 @@ class MDP(Spaces):
         >>> tg.MDP([[[1, 0], [0, 1]], [[0, 1], [0, 1]]], 0.9).solve([0, 1]).policy
         array([1, 0])
         """
-        policy = self._cold.copy() if warm is None else self.read_actions(warm, "warm")[None]
+        policy = self._cold.copy() if warm is None else self.read_actions(warm, "warm")
         if type(reward) is np.ndarray and reward.dtype is _FLOAT and reward.shape in self._reward_shapes:
             # An array that the kernel finds in order needs no other check, which spares small MDPs numpy's overhead.
-            values, q = np.zeros((1, self.n_states)), np.empty((1, self.n_pairs))
-            flat = (reward if reward.flags.carray else reward.copy()).reshape(1, -1)
+            values, q, flat = np.zeros(self.n_states), np.empty(self.shape), reward.flatten()
             discount, large = self.effective_discount, self._large
             flags = _planner(large)(self.rows, self.barrier, discount, flat, policy, values, q, _NO_DOUBTS, large)
             if flags == planning.SOLVED:
-                return Plan(policy[0], values[0], q.reshape(self.shape))
+                return Plan(policy, values, q)
         plans = self.solve_batch(self.reward_table(reward)[None], policy)
         return Plan(plans.policy[0], plans.values[0], plans.q[0])
 
@@ -201,10 +200,10 @@ class MDP(Spaces):
         rewards = self._read_batch(rewards)
         size = len(rewards)
         policy, values = np.empty((size, self.n_states), np.int64), np.zeros((size, self.n_states))
-        policy[:] = self._cold if warm is None else warm
+        policy[:] = -1 if warm is None else warm
         q = np.empty(rewards.shape)
         doubts = np.empty(size, bool)
-        arrays = rewards.reshape(size, self.n_pairs), policy, values, q.reshape(size, self.n_pairs), doubts
+        arrays = rewards.ravel(), policy.ravel(), values.ravel(), q.reshape(-1, self.n_actions), doubts
         if discounts is None:
             flags = planning.plan(self.rows, self.barrier, self.effective_discount, *arrays, self._large)
         else:
@@ -366,8 +365,9 @@ class MDP(Spaces):
                 f"not {self.discounts[bad][0]}"
             )
         self.discount = float(self.discounts.max())
-        self.discounted = self.matrix.copy()
-        self.discounted.data *= np.repeat(self.discounts, np.diff(self.matrix.indptr[:: self.n_actions]))
+        matrix, weights = self.matrix, np.repeat(self.discounts, np.diff(self.matrix.indptr[:: self.n_actions]))
+        weights *= matrix.data
+        self.discounted = sparse.csr_array((weights, matrix.indices, matrix.indptr), matrix.shape)
         self.rows: Rows = (*self._plain_rows[:2], self.discounted.data)
         self._uneven = Structure(self.discounted) if self.discounts.min() < self.discount else None
         if self.discount < 1:

@@ -55,13 +55,16 @@ def plan(
     rows: Rows, barrier: Floats, discount: float, rewards: Floats, policies: Ints, values: Floats, qs: Floats,
     doubts: Bools | None = None, large: bool | None = True,
 ) -> int:  # fmt: skip
-    """Solve each of the (N, S·A) or (N, S) `rewards`, and return the flags above.
+    """Solve N `rewards`, each by pair or by state, and return the flags above.
 
-    `policies` (N, S) holds a warm start or −1, and `values` zeros; then they and `qs` (N, S·A) hold the answer.
+    The N problems' arrays lie end to end, so that those of a single one need no reshaping, which is slow beside a small
+    plan. `policies` (N·S,) holds a warm start or −1, and `values` zeros; then they and `qs` (N·S, A) hold the answer.
     `doubts` (N,) is set where the answer is `DOUBTFUL`. A switch must gain more than the evaluation's error, so that
     ties cannot cycle.
     """
-    n = policies.shape[1]
+    n = barrier.size // qs.shape[1]
+    size = policies.size // n
+    width = rewards.size // max(size, 1)
     firsts, pairs, options = _list_options(rows, barrier, n)
     chain, work = scratch(n, rows[1].size)
     forward, local = False, False
@@ -71,11 +74,12 @@ def plan(
             options, chain = (options[0], options[1][:0], options[2]), (chain[0], chain[1][:0], chain[2])
     reward, q, picks, chosen = np.empty(pairs.size), np.empty(pairs.size), np.empty(n, np.uint32), np.empty(n)
     flags = SOLVED
-    for i in range(rewards.shape[0]):
+    for i in range(size):
         if i % ROWS_PER_LOOK == ROWS_PER_LOOK - 1 or rows[1].size > LONG:
             check_interrupt()
-        value, cold = values[i], policies[i, 0] < 0
-        read = _read(firsts, pairs, rewards[i], policies[i], barrier.size // n, reward, picks)
+        policy, value, table = policies[i * n : (i + 1) * n], values[i * n : (i + 1) * n], qs[i * n : (i + 1) * n]
+        cold = policy[0] < 0
+        read = _read(firsts, pairs, rewards[i * width : (i + 1) * width], policy, qs.shape[1], reward, picks)
         if read == 0:
             return 0
         if large is not None:  # noqa: SIM102  (numba prunes only a bare test for None)
@@ -98,7 +102,7 @@ def plan(
             if large is not None:  # noqa: SIM102
                 if n > SMALL:
                     _improve_roughly(firsts, options, reward, discount, local, picks, value, q, chain, chosen, work[2])
-        doubtful = _write(firsts, pairs, options, reward, discount, error, value, q, picks, policies[i], qs[i])
+        doubtful = _write(firsts, pairs, options, reward, discount, error, value, q, picks, policy, table)
         flags |= read | DOUBTFUL * doubtful
         if doubts is not None:
             doubts[i] = doubtful
@@ -195,20 +199,20 @@ def _write(
 
     A choice is in doubt if its lead is within the evaluation's `error`, and is not plainly a tie.
     """
-    actions, doubtful = table.size // picks.size, False
+    actions, doubtful = table.shape[1], False
     tie, patient = max(TIE_OF_VALUES, TIE_OF_REWARDS * (1.0 - discount)), LONG_HORIZON * (1.0 - discount) < 1.0
-    for pair in range(table.size if pairs.size < table.size else 0):
-        table[pair] = -np.inf
     for s in range(picks.size):
-        pick = picks[s]
+        pick, first = picks[s], np.uint32(s * actions)
+        for action in range(actions if firsts[s + 1] - firsts[s] < actions else 0):
+            table[s, action] = -np.inf
         best, lowest = q[pick], pairs[pick]
         doubtful |= abs(best - value[s]) > _UNRESOLVED * (abs(best) + abs(reward[pick]))
         for j in range(firsts[s], firsts[s + 1]):
-            table[pairs[j]] = q[j]
+            table[s, pairs[j] - first] = q[j]
             if best - q[j] <= 2.0 * error + tie * abs(best) and j != pick:
                 doubtful |= abs(best - q[j]) > tie * abs(best) or (patient and _differ(options, reward, j, pick))
                 lowest = pairs[j] if pairs[j] < lowest else lowest
-        policy[s] = lowest - s * actions
+        policy[s] = lowest - first
     return doubtful
 
 

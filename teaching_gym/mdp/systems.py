@@ -23,9 +23,10 @@ _ITERATION_COST = 1500  # an iterative solve takes as long as this many of LAPAC
 
 
 def rows_of(matrix: sparse.sparray) -> Rows:
-    """Return a sparse matrix as kernels take it."""
+    """Return a sparse matrix as kernels take it. The two may share their memory."""
     rows = sparse.csr_array(matrix)
-    return rows.indptr.astype(np.uint32), rows.indices.astype(np.uint32), rows.data.astype(np.float64, copy=False)
+    starts, columns = (each.astype(np.int32, copy=False).view(np.uint32) for each in (rows.indptr, rows.indices))
+    return starts, columns, rows.data.astype(np.float64, copy=False)
 
 
 class Structure:

@@ -57,13 +57,12 @@ def normalise(matrix: sparse.csr_array, used: Bools, states: Names, actions: Nam
     def place(pair: int) -> str:
         return f"state {states[pair // len(actions)]!r}, action {actions[pair % len(actions)]!r}"
 
-    pairs = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-    matrix.data[~used[pairs]] = 0.0
+    matrix.data[np.repeat(~used, np.diff(matrix.indptr))] = 0.0
     bad = ~(np.isfinite(matrix.data) & (matrix.data >= 0))
     if bad.any():
         k = bad.argmax()
         raise ValueError(
-            f"transitions: {place(pairs[k])} has probability {matrix.data[k]:g} of state "
+            f"transitions: {place(matrix.tocoo().row[k])} has probability {matrix.data[k]:g} of state "
             f"{states[matrix.indices[k]]!r}; none may be negative, infinite or NaN"
         )
     matrix.sum_duplicates()

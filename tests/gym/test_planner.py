@@ -187,15 +187,15 @@ def test_an_mdp_in_layers_equals_backward_induction():
 def test_a_signal_ends_a_batch_from_within(states):
     mdp = random_mdp(states, np.random.default_rng(0), successors=4)
     size = 1_000_000 // states
-    rewards, policies = np.ones((size, states)), np.full((size, states), -1)
-    arrays = np.zeros((size, states)), np.empty((size, mdp.n_pairs)), np.empty(size, bool), states > 40 or None
-    planning.plan(mdp.rows, mdp.barrier, 0.95, rewards[:1], policies, *arrays)  # compiles
+    rewards, policies = np.ones(size * states), np.full(size * states, -1)
+    arrays = np.zeros(size * states), np.empty((size * states, 4)), np.empty(size, bool), states > 40 or None
+    planning.plan(mdp.rows, mdp.barrier, 0.95, rewards[:states], policies[:states], *arrays)  # compiles
     before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         signal.setitimer(signal.ITIMER_VIRTUAL, 0.005)
         planning.plan(mdp.rows, mdp.barrier, 0.95, rewards, policies, *arrays)
     signal.signal(signal.SIGVTALRM, before)
-    assert policies[-1, 0] == -1
+    assert policies[-1] == -1
 
 
 def test_a_batch_equals_its_members():

@@ -139,7 +139,10 @@ def _evaluate(
     totals, doubts = np.zeros(len(points)), np.empty(size, np.bool_)
     for row in range(size):
         sweep(tables.features, tables.known[row % groups], points[row // groups], rewards[row])
-    usable = plan(tables.rows, tables.barrier, tables.discount, rewards, policies, values, q, doubts, tables.large)
+    usable = plan(
+        tables.rows, tables.barrier, tables.discount, rewards.reshape(-1), policies.reshape(-1), values.reshape(-1),
+        q.reshape(-1, tables.actions), doubts, tables.large,
+    )  # fmt: skip
     for row in range(size):
         eta = eta_at(points[row // groups], weights, largest_eta)
         log_likelihood = log_softmax(q[row], eta, tables.counts[row % groups], tables.actions, slopes[row])

@@ -128,20 +128,20 @@ def _score(
     tables: Tables, softmax: bool, point: Floats, eta: float, needed: float, work: Floats, policy: Ints
 ) -> float:
     """Return log L, or some number below `needed` as soon as it is sure to end below that."""
-    reward, q, slope, values = work[:1], work[1:2], work[2], np.zeros(policy.shape)
-    doubts = np.empty(1, np.bool_)
-    policy[0, 0], score = -1, 0.0  # the last proposal's policy is a worse start than the planner's own guess
+    reward, q, slope, values = work[0], work[1], work[2], np.zeros(policy.size)
+    table, doubts = q.reshape(-1, tables.actions), np.empty(1, np.bool_)
+    policy[0], score = -1, 0.0  # the last proposal's policy is a worse start than the planner's own guess
     for group in range(tables.known.shape[0] - 1, -1, -1):
-        sweep(tables.features, tables.known[group], point, reward[0])
-        plan(tables.rows, tables.barrier, tables.discount, reward, policy, values, q, doubts, tables.large)
+        sweep(tables.features, tables.known[group], point, reward)
+        plan(tables.rows, tables.barrier, tables.discount, reward, policy, values, table, doubts, tables.large)
         if softmax:
-            score += log_softmax(q[0], eta, tables.counts[group], tables.actions, slope)
+            score += log_softmax(q, eta, tables.counts[group], tables.actions, slope)
             if score < needed:  # no later term is positive
                 break
         else:
             for pair in range(slope.size):
                 if tables.counts[group, pair] > 0.0:
-                    score += eta * tables.counts[group, pair] * q[0, pair]
+                    score += eta * tables.counts[group, pair] * q[pair]
     return score
 
 
@@ -158,7 +158,7 @@ def _walk(
 ) -> int:
     """`ProposalChains._walk` for a plain softmax learner."""
     pairs, accepted = tables.barrier.size, 0
-    work, policy = np.empty((3, pairs)), np.zeros((1, pairs // tables.actions), np.int64)
+    work, policy = np.empty((3, pairs)), np.zeros(pairs // tables.actions, np.int64)
     for chain in range(scores.size):
         point = points[chain]
         for taken in range(-1 if np.isnan(scores[chain]) else 0, path.shape[1]):  # step −1 scores the start
