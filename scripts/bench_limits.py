@@ -90,6 +90,11 @@ COMMANDS = [
 MAIN = "from teaching_cli.main import main; main()"
 
 
+def prepare() -> None:
+    cap_memory()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a job that a script starts in the background ignores it
+
+
 def run(arguments: list[str], patience: float, waits_for_start: bool) -> tuple[str, float]:
     """Run Python with a cap on its memory. Return how it ended, and its peak megabytes."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as errors:
@@ -97,7 +102,7 @@ def run(arguments: list[str], patience: float, waits_for_start: bool) -> tuple[s
             [sys.executable, *arguments],
             cwd=folder,
             env=environment(),
-            preexec_fn=cap_memory,
+            preexec_fn=prepare,
             stdout=subprocess.PIPE if waits_for_start else subprocess.DEVNULL,
             stderr=errors,
             text=True,

@@ -58,8 +58,6 @@ class Structure:
         """Whether sparse factors would be nearly dense, judged by the narrowest band that the moves can be put in."""
         from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-        if self.forward:
-            return False
         n, moves = self.n_states, self.matrix.tocoo()
         links = sparse.csr_array((moves.data, (moves.row // self.n_actions, moves.col)), shape=(n, n))
         if n > _ALWAYS_DENSE and links.nnz > _DENSE_SHARE * n * n:

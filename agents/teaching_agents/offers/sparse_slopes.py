@@ -1,4 +1,7 @@
-"""The leads' dependence on the incentive, for problems too large to hold it as a matrix."""
+"""The leads' dependence on the incentive, for problems too large to hold it as a matrix.
+
+The three forms differ in how they solve a Newton step: by a sparse factorisation, by a banded one, or by iteration.
+"""
 
 from functools import cached_property
 
@@ -15,8 +18,8 @@ from teaching_gym.checks import Floats
 from teaching_gym.mdp.systems import rows_of
 
 _RIDGE = 1e-9  # with it the Newton system is quasi-definite, so it can be factorised in any order, without pivoting
-_MOST_BAND = 16_000_000  # entries of a dense factor; past that, iteration is quicker
-_MOST_BAND_WORK = 3e9  # states times bandwidth squared; past that, a general sparse factorisation is quicker
+_MOST_BAND = 80_000_000  # entries, for memory
+_MOST_BAND_WORK = 4_000_000  # operations for each state; past that, iteration is quicker
 _WIDE, _CORRECTIONS = 150, 2  # a band this wide is dear enough to factorise that its steps are corrected
 _RESIDUAL, _MOST_ITERATIONS = 1e-2, 100  # of conjugate gradients; a rough Newton step does as well as an exact one
 
@@ -34,7 +37,7 @@ def sparse_slopes(leads: Leads, sides: Sides, scale: Floats) -> tuple["SparseSlo
     if by_state and (states[useful] == 1).all():
         banded = BandedSlopes(leads, sides, scale)
         size, width = len(banded.order), banded.width
-        if size * width**2 <= _MOST_BAND_WORK or (leads.valuation.mdp.fills_in and size * width <= _MOST_BAND):
+        if size * width <= _MOST_BAND and width**2 * (1 - 2 / 3 * width / size) <= _MOST_BAND_WORK:
             return banded, sides
     if leads.valuation.mdp.fills_in:
         return IterativeSlopes(leads, sides, scale), sides
