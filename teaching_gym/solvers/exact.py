@@ -17,7 +17,7 @@ from teaching_gym.solvers.deadline import OutOfTime, seconds_left, within
 from teaching_gym.solvers.local_search import STEPS, best_offer
 from teaching_gym.solvers.present_bias import system_for
 from teaching_gym.solvers.sample import Sample
-from teaching_gym.solvers.search import SAME_COST, Search, SearchResult
+from teaching_gym.solvers.search import SAME_COST, Search, SearchResult, can_branch
 from teaching_gym.solvers.searches import search_for
 from teaching_gym.solvers.solution import Solution, SolveStatus, with_offer, without_offer
 
@@ -27,7 +27,8 @@ _EASY_NODES = 1000  # a search that takes more is given an incumbent and a bound
 _UNAIDED_SHARE, _LOCAL_SHARE, _BOUND_SHARE = 0.4, 0.6, 0.7
 _SEEDINGS = 3  # local searches for an incumbent, each with twice the last one's effort
 _NODES_BETWEEN = 10  # that a search with large programs takes after the first of those
-_INTERIOR_FROM, _INTERIOR_FROM_FILLED = 1500, 800  # states; the second is where moves are not local
+_INTERIOR_FROM = 1500  # states, where moves are local
+_INTERIOR_FILLED = 800, 8000  # the range where they are not; past it, the method's dense factor would not fit in memory
 _SHRINKS = (1.0, 0.9, 0.7, 0.4)  # of a local search's offer; a smaller one leaves more of the budget for the margin
 
 
@@ -85,16 +86,19 @@ def find_any(problem: Problem, weights: Floats, nodes: int) -> tuple[bool | None
         return False, None
     system = system_for(problem, weights)
     search = search_for(system, _value_to_beat(system))
-    if not (_is_easy(search) or search.run(first=True, nodes=0).best):
-        _seed(search, Sample(problem, weights), 0)
-    if _suits_interior(search) and not search.run(first=True, nodes=0).best:
-        system.limit_cost(np.inf)  # that method finds a least cost far sooner than any shows the budget to be too low
-        system.interior = True
-        result = search.run(nodes=nodes)
-        if result.best and not problem.incentives.contains(result.best.incentive):
-            return False if result.complete else None, None
+    if (search.is_large or not _is_easy(search)) and not search.run(first=True, nodes=0).best:
+        if not _is_easy(search):
+            _seed(search, Sample(problem, weights), 0)
+        elif _suits_interior(search):  # it finds the least cost sooner than any method shows a budget to be too low
+            system.limit_cost(np.inf)
+            system.interior = True
+    if not (search.best or can_branch(problem)):
+        out_of_reach = not problem.goal.has_value and search.root_bound() > problem.budget * (1 + SAME_COST)
+        return False if out_of_reach else None, None
     result = search.run(first=True, nodes=nodes)
-    return (True, result.best.incentive) if result.best else (False if result.complete else None, None)
+    if result.best and problem.incentives.contains(result.best.incentive):
+        return True, result.best.incentive
+    return False if result.complete else None, None
 
 
 def _value_to_beat(system: BellmanSystem) -> float:
@@ -150,8 +154,9 @@ def _is_easy(search: Search) -> bool:
 def _suits_interior(search: Search) -> bool:
     """Whether the search is one program, so large that an interior-point method is quicker than the simplex method."""
     mdp = search.mdp
-    large = mdp.n_states >= _INTERIOR_FROM or (mdp.n_states >= _INTERIOR_FROM_FILLED and mdp.fills_in)
-    return large and search.is_one_program and not search.problem.goal.has_value
+    if mdp.n_states < _INTERIOR_FILLED[0] or search.problem.goal.has_value or not search.is_one_program:
+        return False
+    return mdp.n_states <= _INTERIOR_FILLED[1] if mdp.fills_in else mdp.n_states >= _INTERIOR_FROM
 
 
 def _status(result: SearchResult) -> SolveStatus:

@@ -17,6 +17,8 @@ from typing import Any
 import numpy as np
 
 from teaching_gym.checks import Bools, Floats, Ints
+from teaching_gym.goals import TargetPolicy
+from teaching_gym.problem import Problem
 from teaching_gym.solvers.bellman import BellmanSystem, Point
 from teaching_gym.solvers.deadline import OutOfTime, seconds_left
 from teaching_gym.solvers.envelope import add_envelope
@@ -62,13 +64,37 @@ class Undecided(Exception):
     """The solver could not settle a node, so nothing below it may be called impossible."""
 
 
+def can_branch(problem: Problem) -> bool:
+    """Whether a few dozen nodes of an exact search are worth their time.
+
+    They are not on a large MDP with uncertain moves, unless one program settles the goal. There each program takes
+    seconds, and the tree is far too deep for a proof.
+    """
+    moves, goal = problem.mdp.matrix, problem.goal
+    allowed = goal.options if isinstance(goal, TargetPolicy) else problem.rewards.distinct
+    return moves.nnz <= max(_LARGE, moves.shape[0]) or _is_decided(problem, allowed)
+
+
+def _forced(allowed: Bools) -> Ints:
+    """Return the action of each state that allows only one, and −1 elsewhere."""
+    return np.where(allowed.sum(axis=1) == 1, allowed.argmax(axis=1), -1)
+
+
+def _is_decided(problem: Problem, allowed: Bools) -> bool:
+    """Whether only one action is allowed in every state that bears on the goal."""
+    forced = _forced(allowed)
+    return bool(
+        (forced[problem.mdp.reached(forced, problem.goal.deciding_states(forced, problem.max_spend))] >= 0).all()
+    )
+
+
 class Search(ABC):
     """The driver. Only losses below `cutoff` are looked for; it falls as better ones are found."""
 
     def __init__(self, system: BellmanSystem, allowed: Bools, cutoff: float) -> None:
         self.system, self.problem, self.mdp = system, system.problem, system.problem.mdp
         self.allowed, self.cutoff = allowed, cutoff
-        self.root = np.where(allowed.sum(axis=1) == 1, allowed.argmax(axis=1), -1)
+        self.root = _forced(allowed)
         self.best: Found | None = None
         self.nodes = 0
         self.is_large = self.mdp.matrix.nnz > _LARGE
@@ -144,8 +170,7 @@ class Search(ABC):
     @cached_property
     def is_one_program(self) -> bool:
         """Whether the root leaves nothing to branch on."""
-        deciding = self.problem.goal.deciding_states(self.root, self.problem.max_spend)
-        return not self.system.is_biased and bool((self.root[self.mdp.reached(self.root, deciding)] >= 0).all())
+        return not self.system.is_biased and _is_decided(self.problem, self.allowed)
 
     def cost_without_margin(self) -> float | None:
         """Return the least cost of the best policy if ties were enough, or None if the time does not allow."""

@@ -15,7 +15,7 @@ from teaching_gym.solvers.bellman import BellmanSystem, Point
 from teaching_gym.solvers.direct_offer import direct_point
 from teaching_gym.solvers.lead_bound import least_cost_bound
 from teaching_gym.solvers.sample import Sample
-from teaching_gym.solvers.search import SAME_COST, Found, Node, Search, Undecided
+from teaching_gym.solvers.search import SAME_COST, Found, Node, Search, Undecided, can_branch
 from teaching_gym.solvers.trimming import trim
 
 _COMPLETE_AT_FIRST, _COMPLETE_EVERY = 20, 10  # the nodes at which to look for an incumbent, which costs several nodes
@@ -76,7 +76,7 @@ class TargetSearch(Search):
         trimmed = trim(
             Sample(self.problem, system.centre), offer, self.goal.options[None], _TRIM_STEPS, budget=system.cap
         )
-        if trimmed is None or not self.keep(system.centre, trimmed):
+        if (trimmed is None or not self.keep(system.centre, trimmed)) and can_branch(self.problem):
             super().try_offer(offer)
 
     def root_bound(self) -> float:

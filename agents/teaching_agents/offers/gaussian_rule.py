@@ -167,7 +167,7 @@ class _Rule:
             sides = Sides.of(self.problem, policy, self.max_spend)
             stack = _Stack(self, list(completions.values()), sides)
             stack.deviations = np.maximum(stack.deviations, self.least_deviation)
-            if step and not stack.dense and stack.keeps(result):
+            if step and len(stack.means) >= _MANY_LEADS and stack.keeps(result):
                 break
             result = stack.solve(boldness, credit, failed)
             near = result.incentive
@@ -201,7 +201,8 @@ class _Stack:
 
     def keeps(self, offer: RuleOffer) -> bool:
         """Whether an offer that was made for the last completion is about as likely to work under this one."""
-        scores = (self.means + self.completions[0].leads.paid(offer.incentive)) / self.deviations
+        paid = self.by_lever @ offer.incentive if self.dense else self.completions[0].leads.paid(offer.incentive)
+        scores = (self.means + paid) / self.deviations
         return derivatives(scores)[0] >= offer.log_chance - _AS_LIKELY * (1 - offer.log_chance)
 
     def solve(self, boldness: float, credit: float, failed: Sequence[Floats] | None) -> RuleOffer:

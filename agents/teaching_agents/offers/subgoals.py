@@ -9,12 +9,13 @@ from teaching_agents.posterior.effort import is_huge, plans_for
 from teaching_agents.posterior.simulation import Draws, Simulation
 from teaching_gym import Optimal, Problem
 from teaching_gym.checks import Bools, Floats, Ints
-from teaching_gym.solvers import Sample, search_for
+from teaching_gym.solvers import Sample, best_offer, search_for
 from teaching_gym.solvers.ascent import Smoothed, ascend
 from teaching_gym.solvers.bellman import BellmanSystem
-from teaching_gym.solvers.search import Found
+from teaching_gym.solvers.search import Found, can_branch
 
 _SHARPNESS = (0.25, 1.0, 4.0, 16.0, 64.0)  # η times the typical lead, at each stage of an ascent
+_LOCAL_STEPS = 12  # of the local search for a target that no exact search can settle
 _ASCENT_STEPS = 8  # in each stage; few suffice, as only the policy that it finds is used
 
 
@@ -45,9 +46,13 @@ class Subgoal:
 
 def best_for(problem: Problem, weights: Floats, beat: float = -np.inf) -> Found | None:
     """Return the best that a short search finds for known weights: a way to the target, or a value above `beat`."""
-    if problem.goal.has_value and is_huge(problem):
+    if problem.goal.has_value and (is_huge(problem) or not can_branch(problem)):
         found = _ascend(problem, weights)
         return found if -found.loss > beat + problem.goal.tolerance else None
+    if not can_branch(problem):
+        learner = Sample(problem, weights[None], learner=problem.assumed_learner.without_noise())
+        offer, met = best_offer(learner, steps=_LOCAL_STEPS)
+        return Found(weights, offer, learner.respond(offer).policy[0], problem.incentives.cost(offer)) if met else None
     return search_for(BellmanSystem(problem, weights), beat).run(nodes=plans_for(problem, 300, 20, 60)).best
 
 

@@ -14,7 +14,7 @@ from teaching_agents.posterior.policies.imitation import imitation_of
 from teaching_agents.posterior.policies.mixture import Mixture, MixtureFit
 from teaching_agents.posterior.policies.polytope import PolytopeFit, is_whole
 from teaching_agents.posterior.policies.simulated_belief import Particles, SimulatedBelief
-from teaching_agents.posterior.policies.system import consistency
+from teaching_agents.posterior.policies.system import consistency, explains
 from teaching_gym import Problem
 from teaching_gym.solvers.lp import LPStatus
 
@@ -139,7 +139,7 @@ class _ChoiceFit:
         """Whether the stated model has to set aside more actions than it allows for."""
         learner, set_aside = self.model.learner, len(mixture.components[0][1].set_aside)
         if self._is_exact:
-            return set_aside > 0 and self._is_refuted(history)
+            return set_aside > 0 and not explains(self.problem, history, mixture.mean) and self._is_refuted(history)
         if not learner.is_greedy:
             return False
         expected = mixture.components[0][1].hypothesis.trait(self.model, "errs") * self.problem.mdp.n_states

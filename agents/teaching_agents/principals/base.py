@@ -10,6 +10,7 @@ from teaching_agents.evidence import Evidence
 from teaching_agents.ledger import Ledger, Status
 from teaching_gym import Problem
 from teaching_gym.checks import Floats
+from teaching_gym.progress import progress
 from teaching_gym.seeding import Stream, generator, sequence
 
 __all__ = ["AskTell", "Principal", "Status"]
@@ -82,7 +83,8 @@ class Principal(ABC):
     def ask(self) -> Floats | None:
         """Return the next (M,) offer, or None once done; `status` then says why."""
         if self._offer is None and self.status is Status.RUNNING:
-            decision = self.decide()
+            with progress("choosing an offer"):
+                decision = self.decide()
             if isinstance(decision, Status):
                 self.ledger.conclude(decision)
             else:

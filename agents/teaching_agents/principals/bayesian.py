@@ -20,7 +20,7 @@ from teaching_gym import Problem
 from teaching_gym.checks import Floats, count, number
 from teaching_gym.solvers import search_for
 from teaching_gym.solvers.bellman import BellmanSystem
-from teaching_gym.solvers.search import Found
+from teaching_gym.solvers.search import Found, can_branch
 
 _PROOF_HEADROOM = -1.5  # deviations; below this, success is so unlikely that a search for a proof is worth its time
 _DEAR_PROOF_HEADROOM = -3.5  # the same, where that search takes minutes
@@ -135,9 +135,8 @@ class Bayesian(Believer):
 
         if cost == 0:
             return Status.TAUGHT
-        cheapest = (
-            search_for(BellmanSystem(central_problem(problem, self.belief), self.belief.mean)).run(nodes=100).best
-        )
+        search = search_for(BellmanSystem(central_problem(problem, self.belief), self.belief.mean))
+        cheapest = search.run(nodes=100 * can_branch(problem)).best
         decision = within(min(ceiling, _RESERVE * cheapest.loss if cheapest and cheapest.loss > 0 else ceiling))
         return Status.TAUGHT if isinstance(decision, Status) else decision
 
@@ -172,7 +171,8 @@ class Bayesian(Believer):
 
     @property
     def _provable(self) -> bool:
-        return self.ledger.provable and self.problem.assumed_learner.is_exact and self.explained
+        problem = self.problem
+        return self.ledger.provable and problem.assumed_learner.is_exact and self.explained and can_branch(problem)
 
     def _repeats(self, offer: Floats, margins: float = _SAME_OFFER) -> bool:
         """Whether an offer within so many `margins` of this one has been made."""

@@ -39,7 +39,22 @@ def hidden_system(problem: Problem, history: Sequence[Evidence]) -> BellmanSyste
 
 def consistency(problem: Problem, history: Sequence[Evidence]) -> LPStatus:
     """Return INFEASIBLE if no weights in the prior make an optimal learner do all that was seen."""
-    return hidden_system(problem, history).solve(np.full(problem.mdp.n_states, -1), np.zeros(problem.mdp.shape))[0]
+    no_choice, no_margins = np.full(problem.mdp.n_states, -1), np.full(problem.mdp.shape, -np.inf)
+    return hidden_system(problem, history).solve(no_choice, no_margins)[0]
+
+
+def explains(problem: Problem, history: Sequence[Evidence], weights: Floats) -> bool:
+    """Whether (K,) weights are in the prior's support, and make an optimal learner do all that was seen."""
+    model = model_of(problem)
+    valuation, (low, high) = Valuation.of(model), model.prior.support
+    plans = (
+        (evidence.policy, problem.rewards.merge(valuation.respond(problem.rewards, weights, evidence.incentive)))
+        for evidence in reversed(history)
+        if evidence.policy is not None
+    )
+    return bool(((low <= weights) & (weights <= high)).all()) and all(
+        (problem.rewards.merge(seen) == planned)[seen >= 0].all() for seen, planned in plans
+    )
 
 
 def _tie_tolerances(problem: Problem, history: Sequence[Evidence]) -> Floats:
