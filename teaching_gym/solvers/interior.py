@@ -29,7 +29,7 @@ def solve_interior(program: LinearProgram, columns: Ints, costs: Floats) -> Inte
     """Minimise costs · x[columns]. None proves nothing: only the simplex method is trusted to say "infeasible"."""
     size, matrix, (lower, upper) = program.n_columns, program.matrix(), program.row_bounds()
     used = np.isfinite(upper)
-    equalities = max(np.count_nonzero(used), 1)
+    equalities = max(int(used.sum()), 1)
     excess = np.where(used, -np.inf, lower)  # by how much each row that is left out is broken
     wanted = _FIRST_ROWS * equalities
     while True:

@@ -26,6 +26,7 @@ from teaching_gym.solvers.lp import LPStatus
 
 _MEMORY = 100_000_000  # bytes of open nodes; past it the search goes depth first
 _LARGE = 10_000  # transitions; with more, one linear program costs as much as many plans
+_FEW_STATES = 200  # up to here a program takes a tenth of a second at most, however dense the moves
 _ENVELOPE_AFTER = 30  # nodes; easy searches end sooner than the envelope is built
 _NODES_EACH = 16  # that a survey goes on for, for each solution that it may collect, once it has one
 SAME_COST = 1e-8  # costs this close, relatively, are equal
@@ -72,7 +73,8 @@ def can_branch(problem: Problem) -> bool:
     """
     moves, goal = problem.mdp.matrix, problem.goal
     allowed = goal.options if isinstance(goal, TargetPolicy) else problem.rewards.distinct
-    return moves.nnz <= max(_LARGE, moves.shape[0]) or _is_decided(problem, allowed)
+    quick = problem.mdp.n_states <= _FEW_STATES or moves.nnz <= max(_LARGE, moves.shape[0])
+    return quick or _is_decided(problem, allowed)
 
 
 def _forced(allowed: Bools) -> Ints:
