@@ -11,6 +11,7 @@ from teaching_agents.posterior.crowd import CrowdBelief
 from teaching_agents.posterior.crowd.shares import thin
 from teaching_gym import Problem
 from teaching_gym.checks import Floats
+from teaching_gym.goals.base import keeps_to
 from teaching_gym.solvers import Sample, best_offer
 
 ROUNDS_AHEAD = 5.0  # what a round teaches is taken to pay off for so many more
@@ -30,7 +31,8 @@ def crowd_offer(problem: Problem, belief: CrowdBelief, ledger: Ledger, rng: np.r
     each, payments = np.array([belief.outcomes(offer) for offer in offers]).swapaxes(0, 1)
     payoffs = belief.shares @ each.T  # (B, offers)
     if problem.max_spend is not None:
-        payoffs = np.where(belief.shares @ payments.T <= problem.max_spend, payoffs, payoffs.min(axis=1, keepdims=True))
+        within = keeps_to(belief.shares @ payments.T, problem.max_spend)
+        payoffs = np.where(within, payoffs, payoffs.min(axis=1, keepdims=True))
     means = payoffs.mean(axis=0)
     # One person's payoff varies most if it is always the least or the most, as where there is a sale or none.
     variances = np.maximum((each.max(axis=1) - means) * (means - each.min(axis=1)), 0.0)

@@ -13,6 +13,7 @@ from teaching_agents.posterior.draws import Draws, Forecast
 from teaching_agents.posterior.ep import Gaussian
 from teaching_gym import NormalPrior, Problem
 from teaching_gym.checks import Floats, count
+from teaching_gym.goals.base import keeps_to
 
 NEARLY_EVERYONE = 0.995  # no log shows that a crowd has no exception, so a target for everyone is met at this share
 _MOST_OPTIMISM = 0.5  # a gain that is hardly more than luck is halved, so that it keeps its sign
@@ -88,7 +89,7 @@ class CrowdBelief(Belief):
         """Return what an (M,) incentive does with each of the B crowds."""
         problem, goal = self.problem, self.problem.goal
         payoffs, payments = (self.shares @ each for each in self.outcomes(incentive))
-        within = payments <= (np.inf if problem.max_spend is None else problem.max_spend)
+        within = keeps_to(payments, problem.max_spend)
         if goal.has_value:
             unpaid, optimism = self._winners_curse
             payoffs = payoffs - optimism * (payoffs.mean() - unpaid)
