@@ -23,6 +23,7 @@ STARTED = "started"
 GIVE_UP = 30.0  # seconds after Ctrl-C
 
 GRID, SCATTERED = "shapes.slippery(316**2)", "shapes.sprawling(125_000)"  # each has about 500,000 pairs
+MOSTLY_UNAVAILABLE = "tg.MDP(shapes.sprawling(20_000, 100).matrix, 0.95, available=rng.random((20_000, 100)) < 0.24)"
 BY_STATE = "n = 2600; maze(budget=n / 3{})"  # 2,600 weights times 13,000 pairs
 TEACH, SOLVE = "ta.teach(scenario, seed=0, max_rounds=2)", "tg.solve(problem, weights, time_limit=None)"
 COUNTS = "env = gym.make('PolicyTeach-v0', problem=scenario, learner='softmax', observe='trajectories', draw='any')"
@@ -55,6 +56,8 @@ SIZES = {
     "`tg.solve`, a value, 500,000 scattered pairs": (quick(SCATTERED, "value"), SOLVE),
     "`ta.teach`, a target, 500,000 pairs on a grid": (quick(GRID), TEACH),
     "`ta.teach`, a target, 500,000 scattered pairs": (quick(SCATTERED), TEACH),
+    "`ta.teach`, a value, 2,000,000 pairs, mostly unavailable": (quick(MOSTLY_UNAVAILABLE, "value"), TEACH),
+    "`ta.teach`, a target, 10,000,000 transitions": (quick("shapes.sprawling(20_000, successors=125)"), TEACH),
     "`ta.teach`, a value, 500,000 pairs on a grid": (quick(GRID, "value"), TEACH),
     "`ta.teach`, counts, 500,000 pairs on a grid": (f"{quick(GRID)}; {COUNTS}", "ta.teach(env, seed=0, max_rounds=2)"),
     "`ta.teach`, a hidden discount, 500,000 pairs on a grid": (

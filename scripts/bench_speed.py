@@ -233,7 +233,7 @@ class Cost:
     def __str__(self) -> str:
         if self.seconds is None:
             return self.note
-        time = f"{self.seconds:.2f} s" if self.seconds >= 0.1 else f"{self.seconds * 1e3:.2g} ms"
+        time = f"{self.seconds:.2f} s" if self.seconds >= 0.095 else f"{self.seconds * 1e3:.2g} ms"
         return f"{time}, {self.note}" if self.note else time
 
     @property

@@ -38,14 +38,12 @@ def scattered(states: int) -> tg.MDP:
     return random_mdp(states, np.random.default_rng(SEED), successors=5)
 
 
-def sprawling(states: int, actions: int = 4) -> tg.MDP:
+def sprawling(states: int, actions: int = 4, successors: int = 5) -> tg.MDP:
     """As `scattered`, but quick to build at any size. A state may be drawn twice, and may be out of reach."""
     rng, pairs = np.random.default_rng(SEED), states * actions
-    after = rng.integers(states, size=5 * pairs, dtype=np.int32)
-    moves = sparse.csr_array(
-        (np.full(after.size, 0.2), after, np.arange(pairs + 1, dtype=np.int32) * 5), (pairs, states)
-    )
-    return tg.MDP(moves, 0.95)
+    after = rng.integers(states, size=successors * pairs, dtype=np.int32)
+    starts = np.arange(pairs + 1, dtype=np.int32) * successors
+    return tg.MDP(sparse.csr_array((np.full(after.size, 1 / successors), after, starts), (pairs, states)), 0.95)
 
 
 def many_actions(states: int) -> tg.MDP:

@@ -185,6 +185,9 @@ class _CompileWatch(event.Listener):
         if not self._starts:
             self.seconds += time.monotonic() - start
             if self._collects:
+                if not gc.get_freeze_count():  # this counts all objects as old, so that they are not scanned at once
+                    gc.freeze()
+                    gc.unfreeze()
                 gc.enable()
 
 

@@ -72,7 +72,7 @@ class BellmanSystem:
         least_lead: the smallest lead that the program and the planner surely tell from a tie.
         margin: the problem's margin. For known weights, a margin of 0 stands for `least_lead`.
         slack: how far a lead may fall short through the solver's tolerance.
-        interior: set it to try `solve_interior` first, where one large program will settle the question.
+        interior: set it to try `solve_interior` on the next program. Any repair of its answer is left to the simplex.
         is_biased, planned: see `BiasedSystem`.
     """
 
@@ -264,7 +264,7 @@ class BellmanSystem:
         if self.cap != self._applied_cap:
             self._apply_cap()
         found = solve_interior(self.lp, columns, costs) if self.interior else None
-        self._duals = None if found is None else found.duals
+        self.interior, self._duals = False, None if found is None else found.duals
         if found is not None:
             return LPStatus.OPTIMAL, Point(self, self._shape, found.point)
         while True:

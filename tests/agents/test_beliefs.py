@@ -1,7 +1,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from scipy import optimize, special
+from scipy import optimize, sparse, special
 
 import teaching_agents as ta
 import teaching_gym as tg
@@ -103,6 +103,17 @@ def test_sparse_and_dense_rules_agree(monkeypatch):
 def test_too_many_weights_are_refused():
     problem = tg.load("grid:states=3600,budget=1").problem
     with pytest.raises(ValueError, match="use features"):
+        ta.make_principal("bayesian", problem)
+
+
+def test_too_many_pairs_are_refused_however_few_the_weights():
+    states, actions = 1001, 500
+    moves = sparse.csr_array(sparse.kron(sparse.eye_array(states), np.ones((actions, 1))))
+    features = {"only": [0]}
+    problem = tg.Problem(
+        tg.MDP(moves, 0.5), goal=tg.TargetPolicy({0: 1}), budget=1, features=features, prior=tg.UniformPrior(0, 1)
+    )
+    with pytest.raises(ValueError, match="500,500 available state-action pairs, and the limit is 500,000"):
         ta.make_principal("bayesian", problem)
 
 

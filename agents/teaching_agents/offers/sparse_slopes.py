@@ -14,7 +14,7 @@ from teaching_agents.offers.newton import FLAT, Solver
 from teaching_agents.offers.sides import Sides
 from teaching_agents.posterior.leads import Leads
 from teaching_agents.posterior.normals import add_gram
-from teaching_gym.checks import Floats
+from teaching_gym.checks import Floats, Ints
 from teaching_gym.mdp.systems import rows_of
 
 _RIDGE = 1e-9  # with it the Newton system is quasi-definite, so it can be factorised in any order, without pivoting
@@ -83,16 +83,12 @@ class BandedSlopes(SparseSlopes):
     """
 
     def __init__(self, leads: Leads, sides: Sides, scale: Floats) -> None:
-        from scipy.sparse.csgraph import reverse_cuthill_mckee  # slow to import, and small problems never need it
-
         super().__init__(leads, sides, scale)
         self._squares = self.paid.power(2)
         shares = sparse.diags_array(1 / self._squares.sum(axis=0)) @ self.paid.T @ self.system  # y, given V
         rows = sparse.vstack([self.onward + self.direct @ shares, self.system], format="csr")
-        links = (abs(rows).T @ abs(rows)).tocoo()
-        orders = np.arange(rows.shape[1]), reverse_cuthill_mckee(sparse.csr_matrix(links), symmetric_mode=True)
-        widths = [int(np.abs(place[links.row] - place[links.col]).max()) + 1 for place in map(np.argsort, orders)]
-        self.order, self.width = orders[int(np.argmin(widths))], min(widths)
+        owners = np.append(leads.pairs // leads.valuation.mdp.n_actions, np.arange(rows.shape[1]))
+        self.order, self.width = _narrowest_band(rows, owners)
         self._rows, self._ordered = rows_of(rows[:, self.order].sorted_indices()), self.system[:, self.order]
         self.corrections = _CORRECTIONS if self.width >= _WIDE else 0
 
@@ -138,3 +134,22 @@ class IterativeSlopes(SparseSlopes):
             return scale * cg(system, scale * right, rtol=_RESIDUAL, maxiter=_MOST_ITERATIONS)[0]
 
         return lambda right: np.column_stack([solve(column) for column in right.T])
+
+
+def _narrowest_band(rows: sparse.csr_array, owners: Ints) -> tuple[Ints, int]:
+    """Return an order of the columns in which each row spans few, and the most that one spans.
+
+    That is the bandwidth of rowsᵀ rows, which is not formed here, as it may be dense. `owners` is each row's state.
+    """
+    from scipy.sparse.csgraph import reverse_cuthill_mckee  # slow to import, and small problems never need it
+
+    size, lengths = rows.shape[1], np.diff(rows.indptr)
+    starts = rows.indptr[:-1][lengths > 0]
+    links = sparse.csr_matrix((np.ones(rows.nnz, bool), (owners.repeat(lengths), rows.indices)), (size, size))
+
+    def width(order: Ints) -> int:
+        places = np.argsort(order)[rows.indices]
+        return int((np.maximum.reduceat(places, starts) - np.minimum.reduceat(places, starts)).max()) + 1
+
+    order = min(np.arange(size), reverse_cuthill_mckee(links), key=width)
+    return order, width(order)

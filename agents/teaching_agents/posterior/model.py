@@ -19,9 +19,11 @@ from teaching_gym.checks import Floats, number
 from teaching_gym.learners import Learner
 from teaching_gym.priors import Prior
 from teaching_gym.rewards import RewardModel, Term
+from teaching_gym.solvers.shape import MAX_ENTRIES, MAX_ROWS
 
 MAX_WEIGHTS = 3000
 MAX_SLOPES = 40_000_000  # state-action pairs times weights
+MAX_PAIRS = 2_000_000  # available or not; the limits of solving hold too
 FARTHEST = 7.0  # a trait's coordinate is cut off here: further out, a quantile rounds to an end of its range
 _NUDGES = np.array([[-1e-4], [0.0], [1e-4]])  # for a central difference
 
@@ -163,17 +165,28 @@ class Model:
 
     @property
     def fits_in_memory(self) -> bool:
-        """Whether dense matrices over the weights are affordable."""
-        return self.n_weights <= MAX_WEIGHTS and self.n_weights * self.mdp.n_pairs <= MAX_SLOPES
+        """Whether dense matrices over the weights, and tables of many sampled learners, are affordable."""
+        return self._excess is None
 
     def require_small(self, purpose: str) -> None:
-        """Refuse a model that is too large for a `purpose` that needs dense matrices."""
-        if not self.fits_in_memory:
-            raise ValueError(
-                f"too large for {purpose}: {self.n_weights:,} hidden weights and {self.mdp.n_pairs:,} "
-                f"state-action pairs. The limits are {MAX_WEIGHTS:,} weights and a product of {MAX_SLOPES:,}; use "
-                "features"
-            )
+        """Refuse a model that is too large for a `purpose` that needs those."""
+        if self._excess is not None:
+            raise ValueError(f"too large for {purpose}: {self._excess}")
+
+    @cached_property
+    def _excess(self) -> str | None:
+        """The first limit that the model passes, in words."""
+        mdp = self.mdp
+        for size, most, what, advice in (
+            (self.n_weights, MAX_WEIGHTS, "hidden weights", "use features"),
+            (self.n_weights * mdp.n_pairs, MAX_SLOPES, "weights times state-action pairs", "use features"),
+            (mdp.n_pairs, MAX_PAIRS, "state-action pairs", "use a smaller MDP"),
+            (np.count_nonzero(mdp.available), MAX_ROWS, "available state-action pairs", "use a smaller MDP"),
+            (mdp.matrix.nnz, MAX_ENTRIES, "transitions", "use a smaller MDP"),
+        ):
+            if size > most:
+                return f"{size:,} {what}, and the limit is {most:,}; {advice}"
+        return None
 
     def weights(self, standard: Floats) -> Floats:
         """Return the (..., K) weights at (..., K or more) standard coordinates."""
