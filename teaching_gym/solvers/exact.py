@@ -29,6 +29,7 @@ _SEEDINGS = 3  # local searches for an incumbent, each with twice the last one's
 _NODES_BETWEEN = 10  # that a search with large programs takes after the first of those
 _INTERIOR_FROM = 1500  # states, where moves are local
 _INTERIOR_FILLED = 800, 8000  # the range where they are not; past it, the method's dense factor would not fit in memory
+_SHALLOW_NODES = 3  # where no search can branch, the first few still find offers; unless their programs fill in
 _SHRINKS = (1.0, 0.9, 0.7, 0.4)  # of a local search's offer; a smaller one leaves more of the budget for the margin
 
 
@@ -92,13 +93,13 @@ def find_any(problem: Problem, weights: Floats, nodes: int) -> tuple[bool | None
         elif _suits_interior(search):  # it finds the least cost sooner than any method shows a budget to be too low
             system.limit_cost(np.inf)
             system.interior = True
-    if not (search.best or can_branch(problem)):
-        out_of_reach = not problem.goal.has_value and search.root_bound() > problem.budget * (1 + SAME_COST)
-        return False if out_of_reach else None, None
-    result = search.run(first=True, nodes=nodes)
+    shallow = not can_branch(problem)
+    result = search.run(first=True, nodes=nodes if not shallow else 0 if search.mdp.fills_in else _SHALLOW_NODES)
     if result.best and problem.incentives.contains(result.best.incentive):
         return True, result.best.incentive
-    return False if result.complete else None, None
+    bounded = shallow and not (result.complete or problem.goal.has_value)
+    out_of_reach = result.complete or (bounded and search.root_bound() > problem.budget * (1 + SAME_COST))
+    return False if out_of_reach else None, None
 
 
 def _value_to_beat(system: BellmanSystem) -> float:

@@ -12,7 +12,7 @@ from teaching_agents.offers.sparse_slopes import BandedSlopes, IterativeSlopes, 
 from teaching_agents.posterior.leads import Leads
 from teaching_agents.posterior.model import model_of
 from teaching_agents.posterior.policies.system import consistency, explains
-from teaching_gym.domains import random_mdp
+from teaching_gym.domains import grid_mdp, random_mdp
 from teaching_gym.solvers import can_teach, lp
 from teaching_gym.solvers.search import can_branch
 
@@ -72,6 +72,14 @@ def test_a_scattered_target_on_a_large_mdp_takes_no_large_program(share, status,
     assert not can_branch(scenario.problem)
     assert ta.teach(scenario, seed=0).status == status
     assert can_teach(scenario.problem, scenario.weights) == (status == "taught")
+
+
+def test_a_target_in_many_states_of_a_large_grid_is_found_teachable():
+    mdp, rng = grid_mdp(np.ones((26, 26), bool), 0.95, slip=0.3), np.random.default_rng(1)
+    expert, weights = rng.uniform(-1, 1, (2, mdp.n_states))
+    wanted = np.where(rng.random(mdp.n_states) < 0.5, mdp.solve(expert).policy, -1)
+    problem = tg.Problem(mdp, goal=tg.TargetPolicy(wanted), budget=250, margin=0.007)
+    assert not can_branch(problem) and can_teach(problem, weights)
 
 
 def test_a_whole_target_on_the_same_mdp_still_gets_its_proof():
