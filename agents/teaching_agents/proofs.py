@@ -16,7 +16,7 @@ from teaching_gym import Problem
 from teaching_gym.solvers import search_for
 from teaching_gym.solvers.bellman import BellmanSystem
 from teaching_gym.solvers.lp import LPStatus
-from teaching_gym.solvers.search import Found, can_branch
+from teaching_gym.solvers.search import Found, affordable_nodes
 
 _LEEWAY = 1e-6  # a proof must also hold for a budget larger by this share
 
@@ -46,7 +46,7 @@ def examine(problem: Problem, history: Sequence[Evidence], *, beat: float | None
     over = problem.incentives.only_zero and any(evidence.success is False for evidence in unpaid)
     if over and provable(problem, history) and consistency(problem, history) is LPStatus.OPTIMAL:
         return Finding(goal.status_when_exhausted)
-    system, nodes = hidden_system(problem, history), plans_for(problem, 20_000, 50, 20_000) * can_branch(problem)
+    system, nodes = hidden_system(problem, history), affordable_nodes(problem, plans_for(problem, 20_000, 50, 20_000))
     system.limit_cost(problem.budget * (1 + _LEEWAY))
     if beat is None:
         seen = (evidence.value for evidence in history if evidence.exact and evidence.admissible)
@@ -71,7 +71,7 @@ def least_budget(problem: Problem, history: Sequence[Evidence], *, nodes: int = 
         raise ValueError("only a target goal has a least budget")
     system = hidden_system(problem, history if exact_learner(problem, history) else [])
     system.limit_cost(np.inf)
-    return search_for(system).run(nodes=nodes * can_branch(problem), floor=0.0).bound
+    return search_for(system).run(nodes=affordable_nodes(problem, nodes), floor=0.0).bound
 
 
 def budget_range(problem: Problem, history: Sequence[Evidence], *, seed: int = 0) -> tuple[float, float]:
@@ -80,6 +80,6 @@ def budget_range(problem: Problem, history: Sequence[Evidence], *, seed: int = 0
     for weights in Beliefs(problem).after(history).samples(plans_for(problem, 400, 5, 40), seed):
         system = BellmanSystem(problem, weights)
         system.limit_cost(np.inf)
-        found = search_for(system).run(nodes=50 * can_branch(problem)).best
+        found = search_for(system).run(nodes=affordable_nodes(problem, 50)).best
         costs.append(found.loss if found else np.inf)
     return least, max(least, float(np.quantile(costs, 0.95, method="higher")))

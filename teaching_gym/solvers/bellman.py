@@ -33,6 +33,11 @@ _RESOLUTION = 1e-8  # of a typical gap; a smaller lead is lost in the program's 
 _MARGINS_IN_A_UNIT = 1e4  # at most, so that the tolerance is a ten-thousandth of the margin or less
 
 
+def forced_actions(allowed: Bools) -> Ints:
+    """Return the action of each state in which (S, A) flags allow only one, and −1 elsewhere."""
+    return np.where(allowed.sum(axis=1) == 1, allowed.argmax(axis=1), -1)
+
+
 class Point:
     """A solution of the system, from the LP's `columns`. Most nodes only ask whether there is one, so it is lazy."""
 
@@ -85,7 +90,7 @@ class BellmanSystem:
         self.problem, self.centre, self.known = problem, weights, low is None
         self._shape = shape = shape_of(problem, self.known)
         self.mdp, distinct = shape.mdp, problem.rewards.distinct
-        self.planned = self.forced = np.where(distinct.sum(axis=1) == 1, distinct.argmax(axis=1), -1)
+        self.planned = self.forced = forced_actions(distinct)
         self.reward = problem.rewards.table(weights)
         self.reference = self.mdp.solve(self.reward)
         self._gaps = (self.reference.values[:, None] - self.reference.q).ravel()[shape.pairs]

@@ -87,19 +87,30 @@ def find_any(problem: Problem, weights: Floats, nodes: int) -> tuple[bool | None
         return False, None
     system = system_for(problem, weights)
     search = search_for(system, _value_to_beat(system))
-    if (search.is_large or not _is_easy(search)) and not search.run(first=True, nodes=0).best:
-        if not _is_easy(search):
-            _seed(search, Sample(problem, weights), 0)
-        elif _suits_interior(search):  # it finds the least cost sooner than any method shows a budget to be too low
-            system.limit_cost(np.inf)
-            system.interior = True
+    _prepare_to_find(search, weights)
     shallow = not can_branch(problem)
-    result = search.run(first=True, nodes=nodes if not shallow else 0 if search.mdp.fills_in else _SHALLOW_NODES)
+    if shallow:
+        nodes = 0 if search.mdp.fills_in else _SHALLOW_NODES
+    result = search.run(first=True, nodes=nodes)
     if result.best and problem.incentives.contains(result.best.incentive):
         return True, result.best.incentive
-    bounded = shallow and not (result.complete or problem.goal.has_value)
-    out_of_reach = result.complete or (bounded and search.root_bound() > problem.budget * (1 + SAME_COST))
-    return False if out_of_reach else None, None
+    if result.complete:
+        return False, None
+    if shallow and not problem.goal.has_value and search.root_bound() > problem.budget * (1 + SAME_COST):
+        return False, None
+    return None, None
+
+
+def _prepare_to_find(search: Search, weights: Floats) -> None:
+    """Look for an offer without branching, unless the search is small and easy; or else choose its method."""
+    easy = _is_easy(search)
+    if (easy and not search.is_large) or search.run(first=True, nodes=0).best:
+        return
+    if not easy:
+        _seed(search, Sample(search.problem, weights), 0)
+    elif _suits_interior(search):  # it finds the least cost sooner than any method shows a budget to be too low
+        search.system.limit_cost(np.inf)
+        search.system.interior = True
 
 
 def _value_to_beat(system: BellmanSystem) -> float:

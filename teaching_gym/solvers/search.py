@@ -19,7 +19,7 @@ import numpy as np
 from teaching_gym.checks import Bools, Floats, Ints
 from teaching_gym.goals import TargetPolicy
 from teaching_gym.problem import Problem
-from teaching_gym.solvers.bellman import BellmanSystem, Point
+from teaching_gym.solvers.bellman import BellmanSystem, Point, forced_actions
 from teaching_gym.solvers.deadline import OutOfTime, seconds_left
 from teaching_gym.solvers.envelope import add_envelope
 from teaching_gym.solvers.lp import LPStatus
@@ -77,17 +77,16 @@ def can_branch(problem: Problem) -> bool:
     return quick or _is_decided(problem, allowed)
 
 
-def _forced(allowed: Bools) -> Ints:
-    """Return the action of each state that allows only one, and −1 elsewhere."""
-    return np.where(allowed.sum(axis=1) == 1, allowed.argmax(axis=1), -1)
+def affordable_nodes(problem: Problem, nodes: int) -> int:
+    """Return `nodes`, or none for a problem on which no search `can_branch`."""
+    return nodes if can_branch(problem) else 0
 
 
 def _is_decided(problem: Problem, allowed: Bools) -> bool:
     """Whether only one action is allowed in every state that bears on the goal."""
-    forced = _forced(allowed)
-    return bool(
-        (forced[problem.mdp.reached(forced, problem.goal.deciding_states(forced, problem.max_spend))] >= 0).all()
-    )
+    forced = forced_actions(allowed)
+    deciding = problem.goal.deciding_states(forced, problem.max_spend)
+    return bool((forced[problem.mdp.reached(forced, deciding)] >= 0).all())
 
 
 class Search(ABC):
@@ -96,7 +95,7 @@ class Search(ABC):
     def __init__(self, system: BellmanSystem, allowed: Bools, cutoff: float) -> None:
         self.system, self.problem, self.mdp = system, system.problem, system.problem.mdp
         self.allowed, self.cutoff = allowed, cutoff
-        self.root = _forced(allowed)
+        self.root = forced_actions(allowed)
         self.best: Found | None = None
         self.nodes = 0
         self.is_large = self.mdp.matrix.nnz > _LARGE

@@ -20,7 +20,7 @@ from teaching_gym import Problem
 from teaching_gym.checks import Floats, count, number
 from teaching_gym.solvers import search_for
 from teaching_gym.solvers.bellman import BellmanSystem
-from teaching_gym.solvers.search import Found, can_branch
+from teaching_gym.solvers.search import Found, affordable_nodes, can_branch
 
 _PROOF_HEADROOM = -1.5  # deviations; below this, success is so unlikely that a search for a proof is worth its time
 _DEAR_PROOF_HEADROOM = -3.5  # the same, where that search takes minutes
@@ -136,7 +136,7 @@ class Bayesian(Believer):
         if cost == 0:
             return Status.TAUGHT
         search = search_for(BellmanSystem(central_problem(problem, self.belief), self.belief.mean))
-        cheapest = search.run(nodes=100 * can_branch(problem)).best
+        cheapest = search.run(nodes=affordable_nodes(problem, 100)).best
         decision = within(min(ceiling, _RESERVE * cheapest.loss if cheapest and cheapest.loss > 0 else ceiling))
         return Status.TAUGHT if isinstance(decision, Status) else decision
 
